@@ -5,7 +5,7 @@ demo [options]    run `sparsemote demo`
 test [options]    run every check, then pytest with the options
 bench [SEED] [FEATURE ...]
                   time the features beside their peers, which it installs
-setup             install what the tests need, MicroPython included, and stop
+setup             install what the tests need, MicroPython and other programs included, and stop
 """
 
 import hashlib
@@ -15,6 +15,7 @@ import subprocess
 import sys
 import venv
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -23,13 +24,17 @@ BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 MICROPYTHON = "micropython=1.29"
 OLDEST_MICROPYTHON = (1, 26)
 OTHERS_DRIVERS = ("LoRaRF", "adafruit-circuitpython-sht4x")  # which check the stand-ins; all that they need is for a Pi
+# What else the tests run: each program's path in its own folder of .venv, and the packages of conda-forge for it.
+PROGRAMS = {
+    "bin/firefox": ("firefox", "geckodriver", "gtk3", "alsa-lib", "dbus"),  # its package does not ask for its libraries
+}
 
-_INSTALL_MICROPYTHON = """
+_INSTALL_FROM_CONDA = """
 import asyncio, os, sys, rattler
 
 async def install():
-    records = await rattler.solve(["conda-forge"], [sys.argv[1]], virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, sys.argv[2], show_progress=False)
+    records = await rattler.solve(["conda-forge"], sys.argv[2:], virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, sys.argv[1], show_progress=False)
 
 asyncio.run(install())
 os._exit(0)  # rattler's threads can outlive the interpreter's shutdown
@@ -67,6 +72,13 @@ def has_micropython(oldest: tuple[int, int]) -> bool:
     return program is not None and subprocess.run([program, "-c", probe], capture_output=True).returncode == 0
 
 
+def install_program(program: str, *packages: str) -> None:
+    name = Path(program).name
+    call("python", "-c", _INSTALL_FROM_CONDA, VENV / name, *packages)
+    (BIN / name).unlink(missing_ok=True)
+    (BIN / name).symlink_to(Path("..", name, program))
+
+
 def setup() -> None:
     install("the development tools", "[dev]")
     stubs = ("--upgrade", "--target", str(VENV / "typings"), "micropython-rp2-stubs")
@@ -74,9 +86,9 @@ def setup() -> None:
     once("others' drivers", lambda: pip_install("--no-deps", *OTHERS_DRIVERS))
     if os.name == "posix" and not has_micropython(OLDEST_MICROPYTHON):
         print("Installing MicroPython from conda-forge into .venv ...", flush=True)
-        call("python", "-c", _INSTALL_MICROPYTHON, MICROPYTHON, VENV / "micropython")
-        (BIN / "micropython").unlink(missing_ok=True)
-        (BIN / "micropython").symlink_to(Path("..", "micropython", "bin", "micropython"))
+        install_program("bin/micropython", MICROPYTHON)
+    for program, packages in PROGRAMS.items() if sys.platform == "linux" else ():
+        once(Path(program).name, partial(install_program, program, *packages))
 
 
 def test(options: list[str]) -> None:
