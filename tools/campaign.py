@@ -381,7 +381,7 @@ class _StarAir:
 def _check_guarantee(setup: Setup, outcomes: list[RoundOutcome]) -> None:
     """It holds wherever the sink claims it, but for a node that has failed in a way that the sink cannot know of."""
     keys, half_step, unknown = setup.scenario, setup.model.step / 2, np.zeros(setup.model.nodes, bool)
-    flawless, terms = not (keys.faults or keys.channel.loss or keys.cold_start), keys.selection
+    flawless, [terms] = not (keys.faults or keys.channel.loss or keys.cold_start), keys.measured
     for round_, (outcome, readings) in enumerate(zip(outcomes, setup.world.readings, strict=False)):
         unknown |= ~outcome.present
         if not outcome.sink:

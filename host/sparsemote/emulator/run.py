@@ -18,7 +18,7 @@ from sparsemote.report.battery import battery_figures
 from sparsemote.report.folders import Out, claim
 from sparsemote.report.results import RUN_FILES, Results
 from sparsemote.report.run_page import run_files
-from sparsemote.scenario.loading import SCENARIO_FILE
+from sparsemote.scenario.loading import SCENARIO_FILE, put
 from sparsemote.scenario.packing import input_paths, pack
 from sparsemote.scenario.plugins import load_with_plugins
 from sparsemote_node.settings import FAST, Settings
@@ -52,8 +52,8 @@ def run(
             folder.check_files(packed.files)
         compile_kernels()
         results = _emulate(set_up(keys, plugins=plugins), backend, progress)
-        for (table, key), path in packed.paths.items():
-            results.summary["settings"][table][key] = path
+        for place, path in packed.paths.items():
+            put(results.summary["settings"], place, path)
         if folder:
             title = Path(scenario).resolve().name
             folder.write({**packed.files, **run_files(results, title), SCENARIO_FILE: packed.scenario})

@@ -169,6 +169,8 @@ class Scorer:
             "seed": setup.scenario.seed,
             "rounds": len(rounds),
             "nodes": self._model.nodes,
+            "quantity": setup.scenario.measured[0].name,
+            "unit": setup.scenario.measured[0].unit,
             "read_a_round": setup.count,
             "full_turn": self._model.turn,
             "nodes_complete": scored["complete"].sum() / max(1, scored["stations"].sum()),

@@ -1,6 +1,5 @@
 """Everything that a scenario fixes before its first round. The emulator, boards and the live sink start here."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,7 +17,7 @@ from sparsemote.network.settings import Stations, plan_stations
 from sparsemote.network.tdma import with_the_sink
 from sparsemote.network.topology import Network, build_network
 from sparsemote.scenario.plugins import Plugins
-from sparsemote.scenario.schema import DEFAULT_HEARTBEAT, Scenario
+from sparsemote.scenario.schema import Scenario
 from sparsemote.scenario.seeds import Stream, generator
 from sparsemote.selection.lifetime import Budget, lifetime_bound
 from sparsemote.sink.bands import Bands
@@ -56,19 +55,15 @@ class Deployment:
 
     @property
     def count(self) -> int:
-        """Nodes read a round. Where they only watch, that is their heartbeats, rounded up."""
-        keys = self.scenario.selection
-        if keys.unscheduled:
-            return math.ceil(self.model.nodes / (keys.heartbeat or DEFAULT_HEARTBEAT))
-        return self.model.nodes if keys.policy == "all" else keys.count or self.model.nodes
+        return self.scenario.selection.a_round(self.model.nodes)
 
     @cached_property
     def terms(self) -> Terms | None:
         """If the nodes watch."""
-        keys, model, own_step = self.scenario.selection, self.model, self.scenario.resolution is not None
-        if not keys.watches:
+        model, [each] = self.model, self.scenario.measured
+        if not self.scenario.selection.watches:
             return None
-        return Terms(keys.tolerance, keys.alarm_below, keys.alarm_above, model.step, model.turn, own_step)
+        return Terms(each.tolerance, each.alarm_below, each.alarm_above, model.step, model.turn, each.step is not None)
 
     @property
     def fewest(self) -> int:
@@ -158,7 +153,7 @@ class Deployment:
     def lifetime_bound(self) -> int | None:
         budget = self.budget
         if budget and self.scenario.selection.unscheduled:
-            beats_j = budget.cost_j / (self.scenario.selection.heartbeat or DEFAULT_HEARTBEAT)
+            beats_j = budget.cost_j / self.scenario.selection.heartbeat_rounds
             return int(np.min(budget.battery_j / (budget.idle_j + beats_j)))
         return lifetime_bound(budget.battery_j, budget.cost_j, self.count, idle=budget.idle_j) if budget else None
 
@@ -181,7 +176,7 @@ class Deployment:
         if star and isinstance(core, Timetable):
             core.most_a_round = star[1].most_a_round
             if isinstance(core, WatchingTimetable):
-                core.heartbeat = min(keys.heartbeat or DEFAULT_HEARTBEAT, star[1].steady_rounds)
+                core.heartbeat = min(keys.heartbeat_rounds, star[1].steady_rounds)
                 core.affordable_rest = self.costs.affordable_rest
             elif keys.heartbeat:
                 core.longest_gap = keys.heartbeat

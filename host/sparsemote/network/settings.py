@@ -15,7 +15,7 @@ from sparsemote.network.tables import Tables, solver_tables
 from sparsemote.network.tdma import Schedule, plan_schedule, within_reach
 from sparsemote.network.timing import filter_cycles, gossip_cycles, round_times
 from sparsemote.network.topology import Network
-from sparsemote.scenario.schema import DEFAULT_HEARTBEAT, Scenario
+from sparsemote.scenario.schema import Scenario
 from sparsemote.sink.hub import StarTiming
 from sparsemote.sink.spokes import spoke_address
 from sparsemote.tracking.model import Model
@@ -96,9 +96,7 @@ def plan_stations(
 def _star(scenario: Scenario, network: Network, interval_s: float) -> Stations:
     """A node is told nothing of the period, the selection or the other nodes, so those change without flashing."""
     nodes, keys, schedule = len(network.ids), scenario.selection, plan_schedule(scenario, network, 1, None)
-    count = nodes if keys.policy == "all" else min(keys.count or nodes, nodes)
-    if keys.unscheduled:
-        count = math.ceil(nodes / (keys.heartbeat or DEFAULT_HEARTBEAT))
+    count = min(keys.a_round(nodes), nodes)
     exchange = plan_exchange(scenario)
     timing = plan_timing(scenario, exchange, nodes, count, interval_s)
     shared = dict.fromkeys(firmware.FIELDS, 0) | {"exchange": firmware.STAR, "signal": firmware.FIELD, "rows": 1}

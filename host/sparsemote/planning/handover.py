@@ -13,7 +13,7 @@ from sparsemote.hardware.modems import MODEMS
 from sparsemote.hardware.sensors import ADC_STEP_V
 from sparsemote.planning.question import Question
 from sparsemote.report.files import as_text, table_text
-from sparsemote.scenario.loading import SCENARIO_FILE, changed_scenario, scenario_text
+from sparsemote.scenario.loading import SCENARIO_FILE, Place, changed_scenario, put, scenario_text
 from sparsemote.scenario.packing import copy_input, input_paths
 from sparsemote.scenario.schema import FORMAT, Scenario
 
@@ -99,8 +99,9 @@ def scenario_files(
         _READINGS_FILE: table_text(logs.astype(float), exact=True),
         _NODES_FILE: table_text(nodes.astype(float), exact=True),
     }
-    for (table, key), path in users_files(scenario).items():
-        tables[table][key], copies = copy_input(key, path)
+    for place, path in users_files(scenario).items():
+        copied, copies = copy_input(place[-1], path)
+        put(tables, place, copied)
         files |= copies
     for key in tables["selection"].keys() & {"required", "forbidden"}:
         tables["selection"][key] = list(map(as_text, tables["selection"][key]))  # as the tables spell them
@@ -118,6 +119,6 @@ def run_command(plugins: Mapping[str, str]) -> str:
     return shlex.join(["sparsemote", "run", SCENARIO_FILE, *own])
 
 
-def users_files(scenario: Scenario) -> dict[tuple[str, str], Path]:
-    """Those that came with --set, by table and key."""
-    return {place: path for place, path in input_paths(scenario).items() if place != ("signal", "readings")}
+def users_files(scenario: Scenario) -> dict[Place, Path]:
+    """Those that came with --set."""
+    return {place: path for place, path in input_paths(scenario).items() if place[-1] != "readings"}

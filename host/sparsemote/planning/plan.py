@@ -109,6 +109,8 @@ def _result(planner: Planner, choice: Choice) -> Plan:
         "training_rows": taught,
         "period_s": site.period_s or None,
         "nodes": len(site.ids),
+        "quantity": setup.scenario.measured[0].name,
+        "unit": setup.scenario.measured[0].unit,
         "read_a_round": setup.count,
         "reports_a_round": played.reported.sum(axis=1).mean(),
         "exchange": setup.scenario.protocol.exchange,

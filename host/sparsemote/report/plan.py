@@ -56,6 +56,7 @@ class Plan:
     summary: dict[str, Any]
     positions: Floats | None = field(repr=False)
     scenario_files: dict[str, str | bytes] = field(repr=False)
+    quantities: dict[str, "Plan"] = field(default_factory=dict, repr=False, kw_only=True)  # if there are several
 
     def duration(self, rounds: float) -> str:
         words, hours = f"{rounds:,.0f} round{'s' * (rounds != 1)}", rounds * (self.summary["period_s"] or 0) / 3600

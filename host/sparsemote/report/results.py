@@ -33,6 +33,7 @@ class Results:
     delivery: Floats = field(repr=False)  # [sender, receiver]: a link's chance
     reported: pd.DataFrame = field(repr=False)
     lapsed: pd.DataFrame | None = field(repr=False)  # if the nodes watch
+    quantities: dict[str, "Results"] = field(default_factory=dict, repr=False, kw_only=True)  # if there are several
 
     @property
     def passed(self) -> bool:

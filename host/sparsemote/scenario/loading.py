@@ -3,7 +3,7 @@
 import copy
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -13,14 +13,18 @@ from pydantic_core import ErrorDetails
 
 from sparsemote.data.table import read_text
 from sparsemote.errors import InputError
-from sparsemote.scenario.schema import PATH_KEYS, BoardKeys, Scenario
+from sparsemote.scenario.schema import WATCH_KEYS, BoardKeys, Scenario
 from sparsemote.validation import explain, validate
 
 SCENARIO_FILE = "scenario.toml"
 WRITTEN_BY = "# Written by sparsemote"
 _BUNDLED = Path(__file__).parent / "bundled"
 _MOST_BYTES = 1_000_000
+_PATH_KEYS = (("network", "positions"), ("network", "links"), ("signal", "readings"), ("board", "code"))
 _STRUCTURE = re.compile(r"""(?<!\w)(?:"(?:[^"\\]|\\.)*"|'[^']*')|[][{},]""")  # an apostrophe in a word opens no string
+
+
+Place = tuple[str, ...]  # of a key: the tables that it is in, and its name
 
 
 def bundled_names() -> list[str]:
@@ -83,15 +87,36 @@ def load_scenario(source: str | Path, changes: Mapping[str, object] | None = Non
 def changed_scenario(keys: dict[str, Any], changes: Mapping[str, object], source: str | Path) -> Scenario:
     """From a file's tables, which it changes. `source` is what to call them in an error."""
     for dotted, value in copy.deepcopy(dict(changes)).items():
-        table, dot, key = dotted.partition(".")
-        if not dot:
-            keys[table] = value
-        elif isinstance(keys.setdefault(table, {}), dict):
-            keys[table][key] = value
-        else:
-            raise InputError(f"{dotted}: {table} is not a table")
+        put(keys, _place(dotted), value)
     _anchor_paths(keys, Path())
     return validate(Scenario, keys, lambda problem: f"{source}: {_explain(problem)}")
+
+
+def put(keys: dict[str, Any], place: Place, value: object) -> None:
+    for table in place[:-1]:
+        keys = keys.setdefault(table, {})
+        if not isinstance(keys, dict):
+            raise InputError(f"{'.'.join(place)}: {table} is not a table")
+    keys[place[-1]] = value
+
+
+def _place(dotted: str) -> Place:
+    """A quantity's name may hold dots of its own, in quantities.NAME.key and in selection.tolerance.NAME."""
+    table, dot, rest = dotted.partition(".")
+    if table == "quantities" and "." in rest:
+        return table, *rest.rsplit(".", 1)
+    if table == "selection" and rest.partition(".")[0] in WATCH_KEYS:
+        return table, *rest.split(".", 1)
+    return (table, rest) if dot else (table,)
+
+
+def named_files(keys: Mapping[str, Any]) -> Iterator[tuple[Place, Path]]:
+    """Those that a scenario's tables name."""
+    quantities = keys["quantities"] if isinstance(keys.get("quantities"), dict) else {}
+    tables = [((table,), keys.get(table), key) for table, key in _PATH_KEYS]
+    for place, table, key in [*tables, *((("quantities", name), own, "readings") for name, own in quantities.items())]:
+        if isinstance(table, dict) and isinstance(table.get(key), str | Path):
+            yield (*place, key), Path(table[key])
 
 
 def write_scenario(name: str) -> Path:
@@ -127,9 +152,8 @@ def locate(source: str | Path) -> Path:
 
 
 def _anchor_paths(keys: dict[str, Any], folder: Path) -> None:
-    for table, key in PATH_KEYS:
-        if isinstance(keys.get(table), dict) and isinstance(keys[table].get(key), str | Path):
-            keys[table][key] = (folder / keys[table][key]).absolute()
+    for place, path in named_files(keys):
+        put(keys, place, (folder / path).absolute())
 
 
 def known_keys() -> list[str]:
@@ -159,6 +183,10 @@ def _explain(problem: ErrorDetails) -> str:
         entry = f"fault {int(place.pop(1)) + 1}: "
     kind = place.pop(1) if table in ("signal", "faults") and len(place) > 1 else None
     key, known = ".".join(place), known_keys()
+    if table == "quantities" and len(place) > 2:
+        known = [other.replace(".", f".{place[1]}.", 1) for other in known if other.startswith("quantities.")]
+        if place[2] in WATCH_KEYS:
+            return f"{key} is not a scenario key; did you mean selection.{place[2]}.{place[1]}?"
     if problem["type"] == "extra_forbidden" and key in known:
         return f'{entry}{key} does not apply to {table}.kind = "{kind}"; remove it'
     if problem["type"] in ("union_tag_not_found", "union_tag_invalid"):

@@ -16,9 +16,9 @@ from sparsemote.data.readings import logger_files
 from sparsemote.data.sources import MAX_FILE_BYTES
 from sparsemote.errors import InputError
 from sparsemote.scenario.key_file import holds_key
-from sparsemote.scenario.loading import scenario_text
+from sparsemote.scenario.loading import Place, named_files, put, scenario_text
 from sparsemote.scenario.plugins import CODE_FOLDER, plugin_name
-from sparsemote.scenario.schema import PATH_KEYS, Scenario
+from sparsemote.scenario.schema import Scenario
 
 Files = dict[str, bytes]  # by path, relative to the scenario
 _INSTALLED = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
@@ -29,15 +29,15 @@ class Packed:
     scenario: str  # as TOML, with every default
     inputs: Files
     code: Files
-    paths: dict[tuple[str, str], str]  # what each table's key that names a file has become
+    paths: dict[Place, str]  # what each key that names a file has become
 
     @property
     def files(self) -> Files:
         return self.inputs | self.code
 
 
-def input_paths(keys: Scenario) -> dict[tuple[str, str], Path]:
-    return {(table, key): path for table, key in PATH_KEYS if (path := getattr(getattr(keys, table), key, None))}
+def input_paths(keys: Scenario) -> dict[Place, Path]:
+    return dict(named_files(keys.model_dump(exclude={"faults"})))
 
 
 def copy_input(key: str, path: Path) -> tuple[str, Files]:
@@ -56,9 +56,9 @@ def pack(
 ) -> Packed:
     """`plugins` are as they were handed in, by key. `options` are what else `run` must be told."""
     tables, inputs, paths = keys.model_dump(mode="json", exclude_none=True), Files(), {}
-    for (table, key), path in input_paths(keys).items():
-        paths[table, key], copies = copy(key, path)
-        tables[table][key] = paths[table, key]
+    for place, path in input_paths(keys).items():
+        paths[place], copies = copy(place[-1], path)
+        put(tables, place, paths[place])
         inputs |= copies
     words, notes, modules = list(options), [], []
     for key, plugin in sorted(plugins.items()):

@@ -5,13 +5,14 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
 
 from sparsemote.data.options import ReadOptions
 from sparsemote.hardware.boards import BOARD_KINDS, BOARDS, CRYSTAL_PPM, IDEAL, WANDER
 from sparsemote.hardware.lora import REGIONS, Lora, Region
 from sparsemote.hardware.modems import MODEMS, Modem
 from sparsemote.hardware.sensors import SENSORS, Sensor
+from sparsemote.scenario.quantities import UNNAMED, ForEach, Quantity, check_named, check_names, value_for
 
 FORMAT = 1
 MOST_NODES = 2000
@@ -21,11 +22,11 @@ DEFAULT_REGION = "eu868"
 DEFAULT_HEARTBEAT = 36
 _SPREADING_FACTOR = 9
 _BOARD_WITH = {"sx1262": "heltec-wsl3", "espnow": "esp32"}
-PATH_KEYS = (("network", "positions"), ("network", "links"), ("signal", "readings"), ("board", "code"))
 
 
 NodeId = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 File = Annotated[Path, Field(strict=False)]
+SensorName = Literal["adc", "ds18b20", "sht4x", "code"]
 
 
 class Keys(BaseModel):
@@ -192,9 +193,29 @@ class _FieldKeys(Keys):
 
 class ReadingsKeys(_FieldKeys, ReadOptions):
     kind: Literal["field"]
-    readings: File
+    readings: File | None = None  # unless each quantity has its own
     train: float = Field(default=0.6, ge=0, lt=1)
     every: int = Field(default=1, ge=1)
+
+
+class QuantityKeys(Keys, ReadOptions):
+    """What is not given here is as in `signal` and `board`."""
+
+    unit: str | None = Field(default=None, max_length=32)
+    readings: File | None = None
+    domain: Domain | None = None
+    resolution: float | None = Field(default=None, ge=1e-100, le=1e100)
+    sensor: SensorName | None = None
+    measures: str | None = None
+
+    def given(self, keys: type[Keys]) -> dict[str, object]:
+        """Those of its keys that another table has too."""
+        return {key: value for key, value in self if key in keys.model_fields and value not in (None, [])}
+
+
+def _named_well(quantities: dict[str, QuantityKeys]) -> dict[str, QuantityKeys]:
+    check_names(quantities)
+    return quantities
 
 
 class SyntheticKeys(_FieldKeys):
@@ -269,7 +290,23 @@ class ProtocolKeys(Keys):
         return self.exchange in ("direct", "star")
 
 
-_WATCH_KEYS = ("tolerance", "alarm_below", "alarm_above")
+WATCH_KEYS = ("tolerance", "alarm_below", "alarm_above")
+
+
+def _for_each(least: float) -> BeforeValidator:
+    """It checks a `ForEach` as the one of its two kinds that it is, so that a mistake gets one complaint."""
+    number = TypeAdapter[float](Annotated[float, Field(ge=least, le=1e100, strict=True)])
+
+    def checked(given: object) -> object:
+        if isinstance(given, dict):
+            return {name: number.validate_python(value) for name, value in given.items()} or None
+        return None if given is None else number.validate_python(given)
+
+    return BeforeValidator(checked)
+
+
+Tolerance = Annotated[ForEach | None, _for_each(1e-100)]
+Limit = Annotated[ForEach | None, _for_each(-1e100)]
 
 
 class SelectionKeys(Keys):
@@ -281,32 +318,36 @@ class SelectionKeys(Keys):
     required: list[NodeId] = []
     forbidden: list[NodeId] = []
     # These are for `star`. The first three are in the readings' unit.
-    tolerance: float | None = Field(default=None, ge=1e-100, le=1e100)
-    alarm_below: float | None = Field(default=None, ge=-1e100, le=1e100)
-    alarm_above: float | None = Field(default=None, ge=-1e100, le=1e100)
+    tolerance: Tolerance = None
+    alarm_below: Limit = None
+    alarm_above: Limit = None
     heartbeat: int | None = Field(default=None, ge=1, le=1024)  # the most rounds between a node's reports
 
     @model_validator(mode="before")
     @classmethod
     def _count_is_used(cls, keys: object) -> object:
-        watches = isinstance(keys, dict) and any(keys.get(key) is not None for key in _WATCH_KEYS)
+        watches = isinstance(keys, dict) and any(keys.get(key) is not None for key in WATCH_KEYS)
         return {"policy": "sdp"} | keys if watches and isinstance(keys, dict) and keys.get("count") else keys
-
-    @model_validator(mode="after")
-    def _alarms_in_order(self) -> Self:
-        if self.alarm_below is not None and self.alarm_above is not None and self.alarm_below >= self.alarm_above:
-            raise ValueError("alarm_below must be less than alarm_above")
-        return self
 
     @property
     def watches(self) -> bool:
         """Whether nodes look at their sensors in every round."""
-        return any(getattr(self, key) is not None for key in _WATCH_KEYS)
+        return any(getattr(self, key) is not None for key in WATCH_KEYS)
 
     @property
     def unscheduled(self) -> bool:
         """Whether they are asked for nothing but their heartbeats."""
         return self.watches and self.policy == "all"
+
+    @property
+    def heartbeat_rounds(self) -> int:
+        return self.heartbeat or DEFAULT_HEARTBEAT
+
+    def a_round(self, nodes: int) -> int:
+        """The nodes that are read a round. Where they only watch, that is their heartbeats, rounded up."""
+        if self.unscheduled:
+            return math.ceil(nodes / self.heartbeat_rounds)
+        return nodes if self.policy == "all" else self.count or nodes
 
     @model_validator(mode="after")
     def _count_given(self) -> Self:
@@ -336,7 +377,7 @@ class BoardKeys(Keys):
     """A pin that is not given is the board's default, and `false` is a pin that is not connected."""
 
     kind: Annotated[str, AfterValidator(_board_kind)] | None = None
-    sensor: Literal["adc", "ds18b20", "sht4x", "code"] | None = None
+    sensor: SensorName | None = None
     code: File | None = None
     uart: int | None = Field(default=None, ge=0, le=9)
     tx_pin: PinId | None = None
@@ -382,6 +423,7 @@ class Scenario(Keys):
     cold_start: bool = False
     network: NetworkKeys = NetworkKeys()
     signal: SparseKeys | SeriesKeys | ReadingsKeys | SyntheticKeys | SparseFieldKeys = Field(discriminator="kind")
+    quantities: Annotated[dict[str, QuantityKeys], AfterValidator(_named_well)] | None = None  # in a report's order
     channel: ChannelKeys = ChannelKeys()
     protocol: ProtocolKeys = ProtocolKeys()
     selection: SelectionKeys = SelectionKeys()
@@ -407,7 +449,7 @@ class Scenario(Keys):
             raise ValueError('protocol.exchange = "star" always authenticates: remove protocol.authenticate')
         if exchange != "star" and self.network.rekey:
             raise ValueError('network.rekey needs protocol.exchange = "star": the others share one key')
-        for key in (*_WATCH_KEYS, "heartbeat"):
+        for key in (*WATCH_KEYS, "heartbeat"):
             if exchange != "star" and getattr(self.selection, key) is not None:
                 raise ValueError(
                     f'selection.{key} needs protocol.exchange = "star": in no other can a node report unasked'
@@ -419,6 +461,31 @@ class Scenario(Keys):
         if (modem := self.modem).power_dbm not in (None, *modem.levels_dbm):
             levels = ", ".join(map(str, modem.levels_dbm)) or "none that sparsemote can set"
             raise ValueError(f"channel.power_dbm is {modem.power_dbm}, but the {self.modem_name} has {levels}")
+        return self
+
+    @model_validator(mode="after")
+    def _quantities_fit(self) -> Self:
+        kind, names = self.signal.kind, list(self.quantities or [UNNAMED])
+        if self.quantities and kind not in ("field", "synthetic"):
+            raise ValueError(f'[quantities] needs signal.kind = "field" or "synthetic", not "{kind}"')
+        if len(names) > 1 and self.solver != "tracker":
+            raise ValueError(
+                'several quantities need the tracker: set protocol.exchange = "star" or "direct", and no other '
+                "protocol.solver"
+            )
+        for name, keys in (self.quantities or {}).items():
+            if kind == "synthetic" and (unused := keys.given(ReadingsKeys).keys() - SyntheticKeys.model_fields.keys()):
+                raise ValueError(f'quantities.{name}.{min(unused)} needs signal.kind = "field"')
+        for key in WATCH_KEYS:
+            check_named(f"selection.{key}", getattr(self.selection, key), names)
+        for name, alone in zip(names, self.apart, strict=True):
+            if alone.signal.kind == "field" and alone.signal.readings is None:
+                raise ValueError(f"{f'quantities.{name}' if self.quantities else 'signal'}.readings is missing")
+        for quantity in self.measured:
+            below, above = quantity.alarm_below, quantity.alarm_above
+            if below is not None and above is not None and below >= above:
+                which = f", for {quantity.name}" if self.quantities else ""
+                raise ValueError(f"selection: alarm_below must be less than alarm_above{which}")
         return self
 
     @model_validator(mode="after")
@@ -442,6 +509,26 @@ class Scenario(Keys):
     def changed(self, table: str, **keys: object) -> "Scenario":
         """With other values in one table. They are not checked."""
         return self.model_copy(update={table: getattr(self, table).model_copy(update=keys)})
+
+    @property
+    def apart(self) -> list["Scenario"]:
+        """One for each quantity, as if nodes measured nothing else. Its `signal` has that quantity's own keys."""
+        return [self._only(name, keys) for name, keys in self.quantities.items()] if self.quantities else [self]
+
+    def _only(self, name: str, keys: QuantityKeys) -> "Scenario":
+        watch = {key: value_for(name, getattr(self.selection, key)) for key in WATCH_KEYS}
+        alone = self.changed("signal", **keys.given(type(self.signal))).changed("board", **keys.given(BoardKeys))
+        return alone.changed("selection", **watch).model_copy(update={"quantities": {name: keys}})
+
+    @property
+    def measured(self) -> list[Quantity]:
+        """In the order of a report. There is always one at least."""
+        return [alone._quantity() for alone in self.apart]
+
+    def _quantity(self) -> Quantity:
+        [(name, keys)] = (self.quantities or {UNNAMED: QuantityKeys()}).items()
+        watch = (value_for(name, getattr(self.selection, key)) for key in WATCH_KEYS)
+        return Quantity(name, keys.unit, self.resolution, self.board.sensor, keys.measures, *watch)
 
     @property
     def modem_name(self) -> str:
