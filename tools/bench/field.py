@@ -10,6 +10,7 @@ import numpy as np
 
 from sparsemote import run
 from sparsemote.hardware.modems import MODEMS
+from tools.bench.figures import Row, record
 from tools.bench.measure import fresh_seed
 
 _DAY, _WEEK = 144, 1008  # rounds
@@ -38,10 +39,14 @@ if __name__ == "__main__":
     lossy = {"channel.loss": 0.05, "cold_start": True}
     results = run("field-five", seed=seed, changes=lossy | {"rounds": 180 * _DAY, "faults": faults(Random(seed))})
     summary, up = results.summary, results.selected.any(axis=1)
-    print(f"{up.sum()} rounds with the sink up, of which {results.rounds['complete'][up].mean():.2%} had every reading")
-    print(f"{summary['joins']} joins, the longest {summary['longest_join_s'] / 60:.0f} minutes after its boot")
-    print(f"{np.sum(results.selected.tail(_DAY).any())} nodes were read on the last day")
-    print(f"{summary['hardware']}: {summary['mah_a_day']:.1f} mAh a day")
     away = run("field-five", seed=seed, changes=lossy | {"rounds": 3 * _DAY, "faults": [{"kind": "sink-loss"}]}).summary
     listening_s = away["joules_a_node_a_round"]["listen"] / MODEMS["e22"].listen_w
-    print(f"with no sink, the receiver is on for {listening_s / away['period_s']:.2%} of the time")
+    row: Row = {
+        "rounds with every reading": f"{results.rounds['complete'][up].mean():.2%} of {up.sum():,}",
+        "longest join": f"{summary['longest_join_s'] / 60:.0f} minutes",
+        "nodes read on the last day": int(np.sum(results.selected.tail(_DAY).any())),
+        "receiver on, with no sink": f"{listening_s / away['period_s']:.1%}",
+    }
+    method = """The emulated network loses 5% of its frames. A node fails every week, everything loses power once, and
+        the sink is away for three days, which are not counted."""
+    record("faults-field", "Faults", "Six months of field-five", method, [row], seed=seed)

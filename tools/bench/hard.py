@@ -16,10 +16,12 @@ from sparsemote.reference.variational import Beliefs, Moments, sweep
 from sparsemote_node.solver.arithmetic import FixedFast
 from tests.support.kinds import KINDS, awkward_problem, judge
 from tests.support.problems import error, sparse_problem
+from tools.bench.figures import Row, record
 from tools.bench.measure import fresh_seed, timed
 
 RUNS = 100
 SUCCESS = 0.05
+COUNTS = ("right", "right and converged", "wrong and converged", "and outside the error bars")
 NOISE_AT_20_DB = 0.1 * np.sqrt(10 * 25 / 72)
 WAYS: dict[str, dict[str, Any]] = {"float": {}, "fixed": {"arithmetic": "fixed"}, "omp": {"method": "omp"}}
 Problem = tuple[Floats, Floats, Floats]
@@ -51,14 +53,15 @@ def outcomes(batch: list[Problem], **options: Any) -> tuple[np.ndarray[Any, Any]
     return np.array(succeeded), np.array([result.converged for result, _ in results])
 
 
-def hard(title: str, batch: list[Problem]) -> None:
-    printed = printed_successes(batch)
-    print(f"{title}: the printed algorithm succeeds in {printed} of {RUNS}")
-    for arithmetic in ("fixed", "float"):
-        succeeded, converged = outcomes(batch, arithmetic=arithmetic)
-        flagged = f"{(~converged[~succeeded]).sum()} of {(~succeeded).sum()} failures say converged=False"
-        trusted = f"{converged[succeeded].sum()} successes say converged=True"
-        print(f"  fast, {arithmetic}: {succeeded.sum()} ({succeeded.sum() / printed:.2f}x); {flagged}; {trusted}")
+def hard(title: str, batch: list[Problem]) -> Row:
+    (succeeded, converged), (in_float, _) = (outcomes(batch, arithmetic=name) for name in ("fixed", "float"))
+    return {
+        "non-zeros": title,
+        "the paper's algorithm": printed_successes(batch),
+        "float": int(in_float.sum()),
+        "fixed": int(succeeded.sum()),
+        "failures that say so": f"{(~converged[~succeeded]).sum()} of {(~succeeded).sum()}",
+    }
 
 
 def easy(title: str, batch: list[Problem]) -> None:
@@ -82,14 +85,16 @@ def easy(title: str, batch: list[Problem]) -> None:
     print(f"{title}: {converged} of {RUNS} say converged=True; {extra}")
 
 
-def awkward(seed: int, kind: str) -> None:
-    batch, cells = [awkward_problem(kind, [seed, number]) for number in range(RUNS)], []
-    for options in WAYS.values():
+def awkward(seed: int, kind: str) -> Row:
+    """Prints the counts of every way, and returns those of fixed point."""
+    batch, cells = [awkward_problem(kind, [seed, number]) for number in range(RUNS)], {}
+    for name, options in WAYS.items():
         results = [(recover(matrix, measurements, **options), signal) for matrix, measurements, signal in batch]
         wrong, beyond = np.array([judge(result, signal) for result, signal in results]).T
         sure = np.array([result.converged for result, _ in results])
-        cells.append(f"{np.sum(~wrong):3} {np.sum(sure & ~wrong):3} {np.sum(sure & wrong):3} {np.sum(sure & beyond):3}")
-    print(f"  {kind:24}", " | ".join(cells), flush=True)
+        cells[name] = [int(np.sum(runs)) for runs in (~wrong, sure & ~wrong, sure & wrong, sure & beyond)]
+    print(f"  {kind:24} {cells}", flush=True)
+    return {"matrix or signal": kind, **dict(zip(COUNTS, cells["fixed"], strict=True))}
 
 
 def covered(title: str, batch: list[Problem]) -> None:
@@ -101,15 +106,21 @@ def covered(title: str, batch: list[Problem]) -> None:
 
 def main() -> None:
     seed = fresh_seed()
-    hard("25 non-zeros", problems(seed, nonzeros=25))
-    hard("30 non-zeros", problems(seed, nonzeros=30))
-    hard("20 of equal size", problems(seed, equal=True, nonzeros=20))
+    rows = [
+        hard("25", problems(seed, nonzeros=25)),
+        hard("30", problems(seed, nonzeros=30)),
+        hard("20 of equal size", problems(seed, equal=True, nonzeros=20)),
+    ]
+    method = f"Runs out of {RUNS} in which `recover` has an error under {SUCCESS}, with 72 rows and 256 columns."
+    record("accuracy-recover-hard", "Accuracy", "Hard problems", method, rows, seed=seed)
     easy("10 non-zeros, the paper's noise", problems(seed))
     easy("10 non-zeros, 20 dB", problems(seed, noise=NOISE_AT_20_DB))
     covered("20 dB", problems(seed, noise=NOISE_AT_20_DB))
-    print(f"For {', '.join(WAYS)}: right; right and converged; wrong and converged; and outside the error bars too")
-    for kind in KINDS:
-        awkward(seed, kind)
+    print("; ".join(COUNTS))
+    missed = [row for row in (awkward(seed, kind) for kind in KINDS) if row[COUNTS[2]] or row["right"] == 0]
+    method = f"""Runs out of {RUNS} in fixed point, where right means within 30%. Of {len(KINDS)} kinds of problem,
+        these are the ones that `recover` never solved, or got wrong without saying so."""
+    record("accuracy-recover-matrices", "Accuracy", "Awkward matrices", method, missed, seed=seed)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import numpy as np
 from sparsemote import run
 from sparsemote.arrays import Flags, Floats
 from sparsemote.selection.policies import FullestPolicy
+from tools.bench.figures import Row, record
 from tools.bench.measure import fresh_seed
 
 LAYOUTS = 20
@@ -35,23 +36,21 @@ def beats(rival: Floats, ours: Floats) -> Flags:
     return np.asarray((rival[..., 0] > ours[..., 0]) & (rival[..., 1] < ours[..., 1]))
 
 
-def compare(modem: str, exchange: str, seeds: list[int]) -> None:
+def compare(modem: str, exchange: str, seeds: list[int]) -> Row:
     ours, *rivals = (
         np.array([life_and_error(modem, exchange, seed, policy, BATTERIES_J[modem]) for seed in seeds])
         for policy in ("lifetime", *RIVALS.values())
     )
+    row: dict[str, object] = {"modem": f"`{modem}`", "exchange": f"`{exchange}`"}
     for name, rival in zip(RIVALS, rivals, strict=True):
-        life, error = (ours / rival).T
-        print(
-            f"{modem:5} {exchange:6} against {name:13}: lasts {life.mean():.2f}x (least {life.min():.2f}), "
-            f"error {error.mean():.2f}x (most {error.max():.2f}); "
-            f"beaten on both on {beats(rival, ours).sum()} of {len(seeds)} layouts",
-            flush=True,
-        )
+        row[name] = "{:.2f} ({:.2f})".format(*np.mean(ours / rival, axis=0))
+    return row | {"layouts lost on both counts": int(np.any([beats(rival, ours) for rival in rivals], axis=0).sum())}
 
 
 if __name__ == "__main__":
-    layouts = np.random.default_rng(fresh_seed()).integers(2**32, size=LAYOUTS).tolist()
-    for preset in BATTERIES_J:
-        for way in ("direct", "star"):
-            compare(preset, way, layouts)
+    first_seed = fresh_seed()
+    layouts = np.random.default_rng(first_seed).integers(2**32, size=LAYOUTS).tolist()
+    rows = [compare(preset, way, layouts) for preset in BATTERIES_J for way in ("direct", "star")]
+    method = f"""The life and (error) of `lifetime`, relative to two simple policies, with 3 of 12 underwater nodes read
+        on {LAYOUTS} layouts. Choosing gains much life only with the `paper` modem, whose costs differ by node."""
+    record("battery-policy", "Batteries", "The lifetime policy", method, rows, seed=first_seed)

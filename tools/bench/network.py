@@ -5,7 +5,9 @@
 
 import resource
 import sys
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from sparsemote import run
 from sparsemote.emulator.setup import set_up
 from sparsemote.scenario.loading import load_scenario
 from tests.support.traces import filter_gap, filter_states
+from tools.bench.figures import Row, record
 from tools.bench.measure import fresh_seed, timed
 
 
@@ -32,19 +35,26 @@ def idle(seed: int) -> None:
     print(f"\npaper-six with rounds three days apart takes {long / brief:.2f}x the time of rounds a minute apart")
 
 
-def flooding(seed: int) -> None:
-    print("\nFlooding, 20 rounds")
+def flooding(seed: int) -> Iterator[Row]:
     for name in ("paper-six", "harary-24", "harary-72"):
-        for loss in (0, 0.3):
-            results, seconds = timed(partial(run, name, seed=seed, changes={"rounds": 20, "channel.loss": loss}))
-            figures = (
-                "complete {nodes_complete:.3f}  {bytes_a_node_a_round:4.0f} bytes a node  error {median_error:.4f}"
-            )
-            print(f"  {name:10} loss {loss:3}  {figures.format(**results.summary)}  {50 * seconds:.0f} ms a round")
+        clean, lossy = (run(name, seed=seed, changes={"rounds": 20, "channel.loss": loss}).summary for loss in (0, 0.3))
+        yield _costs(f"`{name}`, flooding", [clean], [lossy])
 
 
-def consensus(seed: int, name: str, seeds: int) -> None:
-    print(f"\nThe consensus filter, {name}")
+def _costs(network: str, clean: list[dict[str, Any]], lossy: list[dict[str, Any]]) -> Row:
+    """From the summaries of runs without loss and with it."""
+    runs = clean + lossy
+    return {
+        "network": network,
+        "bytes": np.median([summary["bytes_a_node_a_round"] for summary in clean]),
+        "with 30% loss": np.median([summary["bytes_a_node_a_round"] for summary in lossy]),
+        "complete": f"{np.mean([summary['nodes_complete'] for summary in runs]):.1%}",
+        "error over float's": f"{np.median([one['median_error'] / one['median_reference_error'] for one in runs]):.2f}",
+    }
+
+
+def consensus(seed: int, name: str, seeds: int) -> Row:
+    by_loss = []
     for loss, count in ((0, seeds), (0.3, 1)):
         changes = {"rounds": 1, "protocol.exchange": "consensus", "channel.loss": loss}
         summaries, gaps = [], []
@@ -55,10 +65,9 @@ def consensus(seed: int, name: str, seeds: int) -> None:
             )
             summaries.append(results.summary)
             gaps.append(filter_gap(setup, filter_states(setup, results.trace)))
-        keys = ("median_error", "median_reference_error", "nodes_complete", "bytes_a_node_a_round")
-        ours, centralized, complete, sent = np.median([[summary[key] for key in keys] for summary in summaries], axis=0)
-        print(f"  loss {loss:3}, {count} seeds: state within {max(gaps):.1e} of float  complete {complete:.2f}", end="")
-        print(f"  error {ours:.4f} ({ours / centralized:.3f}x centralized)  {sent / 1000:.0f} KB a node")
+        print(f"{name}, loss {loss}, {count} seeds: the filter's state is within {max(gaps):.1e} of float")
+        by_loss.append(summaries)
+    return _costs(f"`{name}`, consensus filter", *by_loss)
 
 
 if __name__ == "__main__":
@@ -66,7 +75,8 @@ if __name__ == "__main__":
     run("paper-six", changes={"rounds": 1})  # loads what is compiled
     large(first_seed)
     idle(first_seed)
-    flooding(first_seed)
-    consensus(first_seed, "dense-consensus", 30)
+    rows = [*flooding(first_seed), consensus(first_seed, "dense-consensus", 5)]
     if "--full" in sys.argv:
-        consensus(first_seed, "paper-six", 5)
+        rows.append(consensus(first_seed, "paper-six", 5))
+    method = "The bytes that a node sends in an emulated round, and the share of results that had all the readings."
+    record("faults-loss", "Faults", "Exchanges under loss", method, rows, seed=first_seed)

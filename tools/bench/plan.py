@@ -16,6 +16,7 @@ import tempfile
 from functools import partial
 from itertools import dropwhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,25 +27,39 @@ from sparsemote.report.metrics import rmse, unread_errors
 from sparsemote.report.plan import Plan
 from sparsemote.tracking.kalman.screen import suspects
 from tests.support.fields import KINDS, as_table, field
+from tools.bench.figures import Row, credits_of, record
 from tools.bench.measure import fresh_seed, timed
 
 TRAIN, READ = 0.6, 0.2
 WILD_CELLS = 20
 
 
-def compare(name: str, table: pd.DataFrame) -> None:
+def compare(name: str, table: pd.DataFrame) -> Row:
     from tools.bench.peers import tuned_pysensors  # the other jobs run without the peers
 
     count = round(READ * table.shape[1])
     summary = sparsemote.plan(table, select=count, train=TRAIN).summary
-    own, held = summary["rmse_unread"], summary["rmse_last_value"]
-    peer = tuned_pysensors(table.to_numpy(), count, TRAIN)
-    print(
-        f"{name:12} {count:3} of {table.shape[1]:3}  RMSE {own:6.3f}  PySensors {peer:6.3f} ({own / peer:.2f}x)  "
-        f"last value {held:6.3f} ({own / held:.2f}x)  send-on-delta {summary['rmse_send_on_delta']:6.3f}  "
-        f"worst {summary['worst_error']:.3g}  coverage {summary['coverage_95']:.1%}  {summary['policy']}",
-        flush=True,
-    )
+    return {
+        "set": name,
+        "read": f"{count} of {table.shape[1]}",
+        "RMSE": summary["rmse_unread"],
+        "worst error": summary["worst_error"],
+        "PySensors": tuned_pysensors(table.to_numpy(), count, TRAIN),
+        "last value": summary["rmse_last_value"],
+        "send-on-delta": summary["rmse_send_on_delta"],
+        "within the 95% bars": f"{summary['coverage_95']:.1%}",
+    }
+
+
+def record_errors(rows: list[Any], paths: list[Path]) -> None:
+    ratios = [row["RMSE"] / row["PySensors"] for row in rows]
+    method = """`plan` learns from the first 60% of the rows, and then reads a fifth of the nodes. Errors are on the
+        unread nodes. Each rival gets as many reports. PySensors is tuned on the last quarter of the training rows, with
+        their gaps interpolated. Send-on-delta must wake every node in every round."""
+    headline = f"""**Accuracy.** With a fifth of the nodes read, the error on the others is {min(ratios):.2f} to
+        {max(ratios):.2f} times PySensors' on {len(rows)} real sets."""
+    title = "Reading a fifth of the nodes"
+    record("accuracy-plan", "Accuracy", title, method, rows, credits=credits_of(paths), headline=headline)
 
 
 def others_error(plan: Plan, node: str) -> float:
@@ -129,13 +144,13 @@ def main() -> None:
         return speed(rng)
     if arguments.job == "fault":
         return fault(read_readings(arguments.readings[0]), arguments.exclude[0])
-    measure = (
-        compare if arguments.job == "errors" else partial({"lifetime": lifetime, "wild": wild}[arguments.job], rng=rng)
-    )
-    for path in arguments.readings:
-        measure(path.parent.name, read_readings(path).drop(columns=arguments.exclude, errors="ignore"))
-    for kind in () if arguments.readings else KINDS:
-        measure(kind, as_table(field(kind, rng)))
+    tables = {path.parent.name: read_readings(path) for path in arguments.readings}
+    tables = tables or {kind: as_table(field(kind, rng)) for kind in KINDS}
+    tables = {name: table.drop(columns=arguments.exclude, errors="ignore") for name, table in tables.items()}
+    if arguments.job == "errors":
+        return record_errors([compare(name, table) for name, table in tables.items()], arguments.readings)
+    for name, table in tables.items():
+        {"lifetime": lifetime, "wild": wild}[arguments.job](name, table, rng)
     return None
 
 

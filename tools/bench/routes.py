@@ -15,6 +15,7 @@ from sparsemote_node.exchange.direct.gathering import ROUTE
 from sparsemote_node.link.frames import CALL
 from tests.support.traces import packets, unframe
 from tests.support.trees import Changes, after_a_day_away, linked, relays, started, unheard_after_death
+from tools.bench.figures import Row, credits_of, record
 from tools.bench.measure import fresh_seed
 
 _QUICK = {"protocol.exchange": "direct", "protocol.solver": "fast", "signal.basis": "dct"}
@@ -22,7 +23,7 @@ _LAYOUT = {"network.radius_m": 200, "network.range_m": 120, "channel.modem": "hc
 _RADIO = ("send", "receive", "listen")
 
 
-def healing(label: str, scenario: str, networks: list[Changes]) -> None:
+def healing(label: str, scenario: str, networks: list[Changes]) -> Row:
     """A reading that is asked for three to five rounds after a death, of a node with a path, should come."""
     deaths = whole = lost = 0
     sent, budgets = Counter[bool](), []
@@ -38,8 +39,13 @@ def healing(label: str, scenario: str, networks: list[Changes]) -> None:
         metered = setup.power.joules(emulator.meter.activity)
         foreseen_j, metered_j = (total({use: joules[use] for use in _RADIO}).max() for joules in (foreseen, metered))
         budgets.append(foreseen_j * len(asked) / metered_j)
-    print(f"  {label:28} {whole} of {deaths} deaths, {lost} readings lost", end="")
-    print(f"  bytes +{sent[True] / sent[False]:.1%}  budget {min(budgets):.2f} to {max(budgets):.2f} of the meter")
+    return {
+        "network": label,
+        "healed": f"{whole} of {deaths}",
+        "readings lost": lost,
+        "bytes added": f"{sent[True] / sent[False]:.1%}",
+        "budget over meter": f"{min(budgets):.2f} to {max(budgets):.2f}",
+    }
 
 
 def outages(seed: int) -> None:
@@ -59,12 +65,17 @@ if __name__ == "__main__":
     every: Changes = {"selection.policy": "all"}
     some: Changes = {"selection.policy": "random", "selection.count": 4}
     layouts = [_QUICK | _LAYOUT | {"seed": first_seed + i, "network.nodes": 10 + 3 * i} for i in range(6)]
-    print("\nEach relay killed in turn: deaths after which all is delivered from the third round on")
+    rows = []
     for name, selection in ("all read", every), ("4 read", some):
         for loss in (0, 0.1):
             drawn = [layout | selection | {"channel.loss": loss} for layout in layouts]
-            healing(f"layouts, {name}, loss {loss}", "field-five", drawn)
+            rows.append(healing(f"{name}, {loss:.0%} loss", "field-five", drawn))
     for own in sys.argv[2:]:
-        for name, selection in ("all read", every), ("its count read", {"selection.policy": "random"}):
-            healing(f"yours, {name}", own, [_QUICK | selection | {"seed": first_seed + i} for i in range(3)])
+        for name, selection in ("all read", every), ("some read", {"selection.policy": "random"}):
+            seeded = [_QUICK | selection | {"seed": first_seed + i} for i in range(3)]
+            rows.append(healing(f"{Path(own).parent.name}, {name}", own, seeded))
+    method = """Each relay is killed in turn, on six random layouts or on measured links. Healed means that no reading
+        with a path is lost in the third to fifth rounds after. The last column compares the estimate of the busiest
+        radio's charge with the emulator's."""
+    record("faults-routes", "Faults", "Dead relays", method, rows, seed=first_seed, credits=credits_of(sys.argv[2:]))
     outages(first_seed)

@@ -1,6 +1,7 @@
 """Times and errors of node selection, on fresh seeds: python -m tools.bench.selection [SEED]"""
 
 import resource
+from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 
@@ -19,6 +20,7 @@ from sparsemote.selection.policies import Belief, Outlook, Policy, SdpPolicy
 from sparsemote.selection.select import Selection, Solver, select_nodes
 from sparsemote.tracking.model import Model
 from sparsemote.tracking.pooled import Pooled
+from tools.bench.figures import Row, record
 from tools.bench.measure import fresh_seed, timed
 
 NOISE_VARIANCE = 0.01
@@ -72,7 +74,7 @@ def against_cvxpy(rng: np.random.Generator) -> None:
     print("  at worst the relaxed objectives are {:.0e} apart and the gap is {:.0e}".format(*np.max(rows, axis=0)[3:]))
 
 
-def rounding(rng: np.random.Generator) -> None:
+def rounding(rng: np.random.Generator) -> Iterator[Row]:
     for nodes, count, brute_force in (64, 25, False), (16, 4, True):
         rows = []
         for case in [Case(rng, nodes, int(modes), count) for modes in rng.integers(2, nodes + 1, 100)]:
@@ -81,10 +83,13 @@ def rounding(rng: np.random.Generator) -> None:
             best = min((case.of_set(np.array(nodes)) for nodes in sets), default=np.nan)
             rows.append([case.of_set(selection.nodes), case.of_set(np.argsort(-selection.weights)[:count]), best])
         ours, top, least = np.array(rows).T
-        print(f"{count} of {nodes}, 100 problems: ours breaks the constraint in {np.isinf(ours).sum()},", end=" ")
-        print(f"top-M in {np.isinf(top).sum()}; ours is worse than top-M in {np.sum(ours > top * (1 + 1e-9))}")
-        if brute_force:
-            print(f"  over the optimum: median {np.median(ours / least):.3f}, worst {np.max(ours / least):.3f}")
+        yield {
+            "nodes": f"{count} of {nodes}",
+            "breaks the constraint": f"{np.isinf(ours).sum()} ({np.isinf(top).sum()})",
+            "worse than theirs": int(np.sum(ours > top * (1 + 1e-9))),
+            "median over the optimum": np.median(ours / least),
+            "worst": np.max(ours / least),
+        }
 
 
 def smooth(places: Floats) -> Belief:
@@ -160,6 +165,9 @@ def changing_field(rng: np.random.Generator) -> None:
 
 
 if __name__ == "__main__":
-    generator = np.random.default_rng(fresh_seed())
-    for part in sizes, against_cvxpy, rounding, lifetimes, full_rank_rounds, changing_field:
+    first_seed = fresh_seed()
+    generator = np.random.default_rng(first_seed)
+    method = "The sets of `select_nodes` on 100 problems, beside (those of the largest weights, which the paper takes)."
+    record("accuracy-select", "Accuracy", "The selected set", method, rounding(generator), seed=first_seed)
+    for part in sizes, against_cvxpy, lifetimes, full_rank_rounds, changing_field:
         part(generator)

@@ -25,6 +25,7 @@ from sparsemote.sink.build import build_tracker, core_around
 from sparsemote.sink.timetable import Timetable
 from sparsemote.tracking.model import Model
 from tests.support.fields import field
+from tools.bench.figures import Row, credits_of, record
 from tools.bench.measure import fresh_seed, timed
 
 SHARES = (0.1, 0.2, 0.4)  # of the nodes, beside the recommended count, which is marked *
@@ -46,8 +47,8 @@ def lossless(checkout: Path, **options: object) -> tuple[int, float]:
     return summary["read_a_round"], summary["rmse_unread"]
 
 
-def errors(path: Path, exclude: list[str], checkout: Path, seed: int) -> None:
-    nodes = read_readings(path).columns
+def errors(path: Path, exclude: list[str], checkout: Path, seed: int) -> Row:
+    nodes, counts, ratios, coverages = read_readings(path).columns, [], [], []
     exclude = [node for node in exclude if node in nodes]
     for share in (None, *SHARES):
         select = share and round(share * (len(nodes) - len(exclude)))
@@ -60,6 +61,15 @@ def errors(path: Path, exclude: list[str], checkout: Path, seed: int) -> None:
             f"bound {ran['rmse_unread_bound'] or np.nan:.3f}",
             flush=True,
         )
+        counts.append(count)
+        ratios.append(ran["rmse_unread"] / rival)
+        coverages.append(ran["coverage_95"])
+    return {
+        "set": path.parent.name,
+        "nodes read": f"{min(counts)} to {max(counts)}",
+        "RMSE, relative": f"{min(ratios):.2f} to {max(ratios):.2f}",
+        "within the 95% bars": f"{min(coverages):.0%} to {max(coverages):.0%}",
+    }
 
 
 def speed(nodes: int, rounds: int, rng: np.random.Generator) -> None:
@@ -96,8 +106,10 @@ def main() -> None:
     parser.add_argument("--exclude", action="append", default=[], help="a node to leave out, where a file has it")
     parser.add_argument("--against", type=Path, default=Path(__file__).parents[2])
     arguments, seed = parser.parse_args(list(dropwhile(str.isdigit, sys.argv[1:]))), fresh_seed()
-    for path in arguments.readings:
-        errors(path, arguments.exclude, arguments.against, seed)
+    if rows := [errors(path, arguments.exclude, arguments.against, seed) for path in arguments.readings]:
+        method = "A LoRa star that chooses ahead and loses 10% of its packets, relative to a plan that loses none."
+        credits = credits_of(arguments.readings)
+        record("accuracy-plan-star", "Accuracy", "A star with loss", method, rows, seed=seed, credits=credits)
     for nodes, rounds in ((30, 5000), (200, 400), (1000, 100)) if arguments.job == "speed" else ():
         speed(nodes, rounds, np.random.default_rng(seed))
 

@@ -6,6 +6,7 @@ such as network.exclude=[18]. With channel.loss the emulator runs it, and otherw
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from sparsemote.report.metrics import coverage_95, misses, rmse, worst
 from sparsemote.scenario.loading import parse_changes
 from sparsemote.scenario.plugins import load_with_plugins
 from sparsemote.scenario.schema import DEFAULT_HEARTBEAT
-from tools.bench.measure import timed
+from tools.bench.figures import credits_of, record
 
 # A fast radio with no duty cycle, and the logs' own precision.
 _NETWORK = {"network": {"radius_m": 50}, "channel": {"modem": "espnow"}, "board": {"kind": "esp32"}, "rounds": None}
@@ -45,7 +46,7 @@ def usual_tolerance(readings: Floats, turn: float | None) -> float:
     return float((np.floor(float(f"{high:.2g}") / grain) + 0.5) * grain)
 
 
-def compare(path: str, given: str = "", *assignments: str) -> float:
+def compare(path: str, given: str = "", *assignments: str) -> dict[str, Any]:
     signal = {"kind": "field", "readings": str(Path(path).resolve())}
     changes = _NETWORK | {"signal": signal, "protocol": {"exchange": "star"}, "selection": {}}
     changes |= parse_changes(list(assignments))
@@ -54,29 +55,40 @@ def compare(path: str, given: str = "", *assignments: str) -> float:
     tolerance = changes["selection.tolerance"] = float(given) if given else usual_tolerance(readings, turn)
     setup = set_up(load_with_plugins("lora-thirty", changes)[0])
     if setup.scenario.channel.loss:
-        results, seconds = timed(lambda: sparsemote.run("lora-thirty", changes=changes))
+        results = sparsemote.run("lora-thirty", changes=changes)
         estimates, std, reported = (table.to_numpy() for table in (results.estimates, results.std, results.reported))
-        packets = np.sum(results.frames["station"] < setup.model.nodes)
     else:
         truth = Truth(readings, np.zeros(readings.shape, bool), turn)
-        played, seconds = timed(
-            lambda: replay(setup.sink_core(setup.history, 0), truth, setup.model.step, 0, None, lambda *_: None)
-        )
-        estimates, std, reported, packets = played.estimates, played.std, played.reported, played.sent.sum()
+        played = replay(setup.sink_core(setup.history, 0), truth, setup.model.step, 0, None, lambda *_: None)
+        estimates, std, reported = played.estimates, played.std, played.reported
     errors, (reports, error) = misses(estimates, readings, turn), send_on_delta(readings, tolerance, turn)
     cells = np.sum(~np.isnan(readings))
-    print(
-        f"{Path(path).parent.name}/{Path(path).stem:10} tolerance {tolerance:<7.4g} "
-        f"reports {reported.sum() / cells:5.1%}; "
-        f"of send-on-delta's: {reported.sum() / reports:.3f}, packets {packets / reports:.3f}, "
-        f"RMSE {rmse(errors) / (error or np.nan):.3f}; worst {worst(errors) / tolerance:.3f} tolerances, "
-        f"kept in {np.sum(np.abs(errors) <= tolerance) / cells:.3%}, "
-        f"bars hold {coverage_95(np.where(reported, np.nan, errors), std):.1%}; {seconds:.0f} s",
-        flush=True,
-    )
-    return float(reported.sum() / reports)
+    loss = setup.scenario.channel.loss
+    return {
+        "set": Path(path).parent.name + (f", {loss:.0%} loss" if loss else ""),
+        "tolerance": tolerance,
+        "worst error": worst(errors),
+        "kept in": f"{np.sum(np.abs(errors) <= tolerance) / cells:.3%}",
+        "reported": f"{reported.sum() / cells:.1%}",
+        "reports, relative": float(reported.sum() / reports),
+        "RMSE, relative": rmse(errors) / (error or np.nan),
+        "within the 95% bars": f"{coverage_95(np.where(reported, np.nan, errors), std):.0%}",
+    }
+
+
+def headline(lossless: list[dict[str, Any]]) -> str:
+    if not lossless:
+        return ""
+    ratios = [row["reports, relative"] for row in lossless]
+    missed = sum(row["worst error"] > row["tolerance"] for row in lossless)
+    return f"""**A bound on the error.** On {len(lossless) - missed} of {len(lossless)} real sets, every estimate was
+        within the tolerance, for {min(ratios):.2f} to {max(ratios):.2f} times the reports of send-on-delta."""
 
 
 if __name__ == "__main__":
-    ratios = [compare(*argument.split(",")) for argument in sys.argv[1:]]
-    print(f"geometric mean {np.exp(np.mean(np.log(ratios))):.3f}")
+    cases = [argument.split(",") for argument in sys.argv[1:]]
+    rows = [compare(*case) for case in cases]
+    method = """The sink learns from the first 60% of the rows, and the rest are replayed. Relative figures are over
+        those of send-on-delta with the same tolerance and heartbeat, so under 1 is better."""
+    credits, words = credits_of(case[0] for case in cases), headline([row for row in rows if "loss" not in row["set"]])
+    record("accuracy-guarantee", "Accuracy", "Keeping a tolerance", method, rows, credits=credits, headline=words)
