@@ -13,6 +13,7 @@ from sparsemote.fixed.kernels import using
 from sparsemote.flashing.board_files import BoardFiles
 from sparsemote.flashing.connection import connect
 from sparsemote_hil.standin import StandIn
+from tests.support.browser import Browser, start_firefox
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -35,6 +36,13 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Without Firefox the test is skipped, or fails if the variable CI is set."""
+    with start_firefox() as driver:
+        yield Browser(driver)
 
 
 @pytest.fixture

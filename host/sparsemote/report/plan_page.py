@@ -23,7 +23,9 @@ _RING: dict[str, Any] = {"marker": "o", "ls": "", "ms": 13, "mfc": "none", "mew"
 
 
 def plan_files(plan: Plan, title: str) -> dict[str, Content]:
-    page = render_page("plan.html", title, plan.summary["settings"], _pictures(plan), plan=plan, summary=plan.summary)
+    page = render_page(
+        "plan.html", title, plan.summary["settings"], pictures=_pictures(plan), plan=plan, summary=plan.summary
+    )
     tables = {f"{name}.csv": getattr(plan, name) for name in PLAN_TABLES}
     return {**tables, **plan.scenario_files, "summary.json": plan.summary, "report.html": page}
 

@@ -38,7 +38,7 @@ class Reproduction:
     def write(self, out: Out) -> None:
         """In place of an earlier study's files."""
         values = {"notes": self.notes, "claims": self.claims, "tables": self.shown}
-        page = render_page("reproduction.html", self.title, self.settings, self.pictures, **values)
+        page = render_page("reproduction.html", self.title, self.settings, pictures=self.pictures, **values)
         summary = {"format": RESULTS_FORMAT, "claims": list(map(asdict, self.claims)), "settings": self.settings}
         tables = {f"{name}.csv": table for name, table in self.data.items()}
         with reserve(out, "reproduce") as folder:

@@ -31,7 +31,7 @@ _MOST_PAIRS = 40_000_000  # in all sweeps together
 def run_files(results: Results, title: str) -> dict[str, Content]:
     summary = results.summary
     page = render_page(
-        "run.html", title, summary["settings"],
+        "run.html", title, summary["settings"], pictures=[],
         summary=summary, headlines=results.headlines(), verdict=verdict(results), data=figures(results), boards=BOARDS,
     )  # fmt: skip
     tables = {f"{table}.csv": getattr(results, table) for table in RUN_TABLES if getattr(results, table) is not None}

@@ -17,7 +17,7 @@ _MOST_CURVES = 10  # as many as have colours of their own
 
 def sweep_files(sweep: Sweep, title: str) -> dict[str, str]:
     pictures = (_picture(sweep.means(name), name, heading) for name, heading in sweep.shown.items())
-    page = render_page("sweep.html", title, sweep.settings, pictures, sweep=sweep)
+    page = render_page("sweep.html", title, sweep.settings, pictures=pictures, sweep=sweep)
     table = rows_text([sweep.runs.columns, *sweep.runs.itertuples(index=False)])
     return {"runs.csv": table, "report.html": page}
 
