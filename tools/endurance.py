@@ -197,7 +197,7 @@ class Field:
             return Now("boot", self.now_ms, _EPOCH_MS + self.now_ms)
 
         key = network_key(fleet.key_place.key_path, create=False)
-        with closing(Recorder(fleet, key, folder, clock, lambda overview, news: None, self.rng.randbytes)) as self.sink:
+        with closing(Recorder(fleet, key, folder, clock, lambda event: None, self.rng.randbytes)) as self.sink:
             self.sink._state._sql("PRAGMA synchronous = OFF")  # no power is cut here, and the disk would set the pace
             self.sink.start()
             self._serve_sink(b"")

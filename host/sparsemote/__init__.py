@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from sparsemote.flashing.flash import flash
     from sparsemote.flashing.footprint import footprint
     from sparsemote.flashing.identity import boards
-    from sparsemote.live.port import live_sink
     from sparsemote.notebook import Tracker
     from sparsemote.papers.reproduce import reproduce
     from sparsemote.planning.plan import plan
     from sparsemote.recovery import recover
     from sparsemote.selection.lifetime import lifetime_bound
     from sparsemote.selection.select import select_nodes
+    from sparsemote.service.live_sink import live_sink
     from sparsemote.sweeps.sweep import sweep
 
 __all__ = [
@@ -48,7 +48,7 @@ _HOMES = {
     "flash": "flashing.flash",
     "footprint": "flashing.footprint",
     "lifetime_bound": "selection.lifetime",
-    "live_sink": "live.port",
+    "live_sink": "service.live_sink",
     "plan": "planning.plan",
     "recover": "recovery",
     "reproduce": "papers.reproduce",

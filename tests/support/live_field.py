@@ -37,9 +37,10 @@ class LiveField:
     def __init__(self, fleet, folder, key=KEY, sense=weather):
         compile_kernels()
         self.now_ms = self.clock_error_ms = 0
+        self.battery_mv = 3000
         self.fleet, self.folder, self.key, self.sense = fleet, folder, key, sense
         self.period_ms = fleet.deployment.shared.period_ms
-        self.nodes, self.sink, self.news = {}, None, []
+        self.nodes, self.sink, self.events, self.news = {}, None, [], []
         self.sent = set()  # (node, true Unix ms of the round, reading)
         self.arrived = set()  # those that reached the sink which had asked for them
         self.senders = []  # of every frame
@@ -65,10 +66,11 @@ class LiveField:
         self._deliver(None, frame, None)
 
     def start_sink(self):
-        def watch(_, news):
-            self.news.extend([news] * bool(news))
+        def post(event):
+            self.events.append(event)
+            self.news.extend([event.text] * bool(event.text))
 
-        self.sink = Recorder(self.fleet, self.key, self.folder, self._clock, watch, self._rng.randbytes)
+        self.sink = Recorder(self.fleet, self.key, self.folder, self._clock, post, self._rng.randbytes)
         self._started_ms = self.now_ms
         self.sink.start()
         self._wake(self._sink_place, 0)
@@ -151,7 +153,7 @@ class LiveField:
         value = self.sense(station, self.now_ms)
         steps = NO_READING if value is None else round(value / step)
         write_word(word, 0, steps)
-        node.put_sample(word, 0, 3000)
+        node.put_sample(word, 0, self.battery_mv)
         elapsed_ms = 0 if self.fleet.deployment.stations.star else node.role.station.clock.elapsed_ms
         self._samples[station] = station, START_MS + self.now_ms - elapsed_ms, steps * step
 

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from sparsemote.network.star import boot_ms
 from sparsemote.scenario.seeds import Stream, generator
 from sparsemote.sink.hub import Hub
 from sparsemote.sink.sink import Sink, SinkRound
+from sparsemote.sink.station import SinkStation
 from sparsemote.sink.watch import WatchingTimetable
 from sparsemote_node.board.shim import SEED_BYTES
 from sparsemote_node.link.cipher import KEY_BYTES
@@ -59,8 +60,23 @@ class RoundOutcome:
     sink: SinkRound | None
 
 
+class GuestSink(Protocol):
+    """A sink that builds its own core, and takes the place of the emulator's. See `Sink`."""
+
+    air_key: bytes
+    finished: list[SinkRound]
+    idle_ms: int
+
+    @property
+    def station(self) -> SinkStation: ...
+
+    def boot(self, tick: int, saved: bytes, away_ms: int) -> None: ...
+
+    def exchange(self, tick: int, heard: bytes) -> bytes: ...
+
+
 class Emulator:
-    def __init__(self, deployment: Deployment, nodes: list[RemoteNode]) -> None:
+    def __init__(self, deployment: Deployment, nodes: list[RemoteNode], guest: GuestSink | None = None) -> None:
         """Unless the scenario asks for a cold start, every station is restored as one that has already joined."""
         keys, network, schedule = deployment.scenario, deployment.network, deployment.stations.schedule
         stations, rng = len(deployment.settings), generator(keys.seed, Stream.NODES)
@@ -70,19 +86,20 @@ class Emulator:
         )
         self.capture = Capture([f"node {name}" for name in network.ids] + ["sink"] * network.has_sink)
         self.faults = plan_faults(keys, network.ids, deployment.plugins.channel, generator(keys.seed, Stream.FAULTS))
-        self.sink: Sink | None = None
+        self.sink: Sink | GuestSink | None = None
+        self._guest = guest
         self.now_ms = 0
         self.joins_ms: list[int] = []  # from each boot until the node took part
         self.searching: dict[int, int] = {}  # when each node booted that has not yet
         self._deployment, self._settings, self._rng = deployment, deployment.shared, rng
         self._modem, self._convert_ms = deployment.power.modem, deployment.power.sensor.convert_ms
-        self.core = deployment.sink_core(deployment.history, keys.seed) if network.has_sink else None
+        self.core = deployment.sink_core(deployment.history, keys.seed) if network.has_sink and not guest else None
         self._clocks = Clocks(self.faults.drift_ppm, self.faults.wander_ppm, self._settings.deadline_ms // 8, rng)
         self.round_ms = self._settings.period_ms  # by the clock that is likely to end a round
         self._sink_keeps_time, self._star = keys.protocol.to_sink, deployment.stations.star is not None
         if not self._sink_keeps_time:
             self.round_ms = self._clocks.shortest_ms(self.round_ms)
-        self.key = rng.bytes(KEY_BYTES)  # from the seed, so good for nothing but emulation
+        self.key = guest.air_key if guest else rng.bytes(KEY_BYTES)  # good for nothing but emulation
         self._round = 0
         self._events: list[tuple[int, int, Callable[..., None], tuple[Any, ...]]] = []
         self._order = count()
@@ -152,6 +169,9 @@ class Emulator:
                 image(settings), self._keys[station], seed, tick, self._modem.wake_ms, cause, saved
             )
             self.meter.power_on(station, now_ms, listening or not saved)
+        elif self._guest:
+            self._guest.boot(tick, saved, away_ms)
+            self.sink, self._sink_ms = self._guest, now_ms
         elif self.core:
             self.sink = deployment.sink(self.core, self.key, seed, tick, saved, away_ms)
             self._sink_ms = now_ms

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sparsemote.emulator.backends import Backend, node_behind, open_ports
-from sparsemote.emulator.loop import Emulator
+from sparsemote.emulator.loop import Emulator, GuestSink
 from sparsemote.emulator.remote import Port
 from sparsemote.emulator.scoring import Scorer, charged
 from sparsemote.emulator.setup import Setup, set_up
@@ -75,10 +75,10 @@ def _emulate(setup: Setup, backend: Backend, progress: Progress | None) -> Resul
     return scorer.results(emulator, {"backend": backend, "least_free_heap_bytes": free_heap})
 
 
-def start_emulator(setup: Setup, ports: list[Port]) -> Emulator:
+def start_emulator(setup: Setup, ports: list[Port], guest: GuestSink | None = None) -> Emulator:
     """Boot a node behind each port."""
     share_cipher()
-    return Emulator(setup, [node_behind(port) for port in ports])
+    return Emulator(setup, [node_behind(port) for port in ports], guest)
 
 
 def sample_run(setup: Setup, emulator: Emulator, most_rounds: int) -> dict[str, Any]:

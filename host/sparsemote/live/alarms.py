@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from sparsemote.live.health import News
 from sparsemote.sink.bands import Alarm, Bands
 from sparsemote.sink.terms import ABOVE, BELOW, WITHIN
 from sparsemote.tracking.model import Standing
@@ -12,6 +13,7 @@ _LAPSES = {
     Standing.OVERDUE: "Node {} has missed its heartbeat. Its estimate has no guarantee, and it can raise no alarm.",
     Standing.NO_READING: "Node {} reports, but its sensor gives nothing. Its estimate has no guarantee.",
 }
+_GAP = "A report of node {} came late. Up to {} of its estimates before it had no guarantee."
 
 
 class Alarms:
@@ -35,10 +37,8 @@ class Alarms:
             if isinstance(news := self._bands.news.pop(0), Alarm):
                 self._note(news, "reads")
             else:
-                self._notes["untold"].append(
-                    f"A report of node {self._ids[news.node]} came late. Up to {news.rounds} of its estimates before "
-                    "it had no guarantee."
-                )
+                name = self._ids[news.node]
+                self._notes["untold"].append(("news", name, _GAP.format(name, news.rounds)))
 
     def note_round(self, standings: list[int], heard: dict[str, int]) -> None:
         """Only of nodes that have ever been heard."""
@@ -46,14 +46,14 @@ class Alarms:
         for name, standing in zip(self._ids, map(Standing, standings), strict=True):
             if standing in _LAPSES and name in heard and lapses.get(name) != standing:
                 lapses[name] = standing
-                self._notes["untold"].append(_LAPSES[standing].format(name))
+                self._notes["untold"].append(("news", name, _LAPSES[standing].format(name)))
             elif standing == Standing.REPORTED and lapses.pop(name, None):
-                self._notes["untold"].append(f"Node {name} gives readings again.")
+                self._notes["untold"].append(("news", name, f"Node {name} gives readings again."))
 
-    def take_untold(self) -> list[str]:
+    def take_untold(self) -> list[News]:
         """If the sink is killed before its next commit, they are told again."""
         untold, self._notes["untold"] = self._notes["untold"], []
-        return list(untold)
+        return [("news", None, each) if isinstance(each, str) else tuple(each) for each in untold]  # format 2 kept text
 
     def _note(self, alarm: Alarm, verb: str) -> None:
         name, terms = self._ids[alarm.node], self._bands.terms
@@ -65,4 +65,4 @@ class Alarms:
             self._notes["raised"][name] = alarm.reading
             word, limit = {BELOW: ("below", terms.alarm_below), ABOVE: ("above", terms.alarm_above)}[alarm.side]
             text = f"ALARM: {reads}, which is {word} {limit:g}."
-        self._notes["untold"].append(text)
+        self._notes["untold"].append(("alarm", name, text))

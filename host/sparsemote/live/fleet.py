@@ -16,7 +16,9 @@ from sparsemote.hardware.sensors import ADC_STEP_V, SENSORS
 from sparsemote.live.key_place import KeyPlace, key_place
 from sparsemote.network.deployment import Deployment, read_network
 from sparsemote.network.models import build_model, signal_interval_s, split_logs
+from sparsemote.scenario.loading import scenario_name
 from sparsemote.scenario.plugins import load_with_plugins
+from sparsemote.scenario.quantities import Quantity
 from sparsemote.scenario.schema import Scenario
 from sparsemote_node.settings import DIRECT
 
@@ -31,6 +33,8 @@ class Fleet:
     deployment: Deployment
     logs: pd.DataFrame | None  # all of the rows that the scenario names
     key_place: KeyPlace
+    name: str  # the scenario's, for people
+    emulated: bool = False  # then the deployment is the emulator's, and its history is all that the tracker is taught
 
     @property
     def scenario(self) -> Scenario:
@@ -39,6 +43,11 @@ class Fleet:
     @property
     def ids(self) -> list[str]:
         return self.deployment.network.ids
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        """Those that each node has a value of: none, unless the signal is a field."""
+        return self.scenario.measured if self.deployment.model.is_field else []
 
     def air_key(self, key: bytes) -> bytes:
         """The key, bound to all that stations must agree on. So another scenario's frames are refused, not misread."""
@@ -74,7 +83,7 @@ def load_fleet(
     model = build_model(keys, len(network.ids), history, keys.signal.resolution or ADC_STEP_V, logs)
     model = replace(model, own_solver=plugins.solver)
     deployment = Deployment(keys, network, model, history.to_numpy(), signal_interval_s(keys, logs), plugins)
-    return Fleet(deployment, logs, key_place(scenario, key))
+    return Fleet(deployment, logs, key_place(scenario, key), scenario_name(scenario))
 
 
 def for_boards(scenario: Scenario) -> Scenario:

@@ -25,7 +25,10 @@ def tracker_history(fleet: Fleet, rounds: Iterable[Round], coming_ms: int) -> Fl
     rows = np.array([round_.readings[:nodes] for round_ in heard]).reshape(-1, nodes)
     times_ms = np.array([*(round_.time_ms for round_ in heard), coming_ms], float)
     missed = _shortened(np.rint(np.diff(times_ms) / period_ms) - 1, period_ms)
-    if fleet.scenario.signal.kind == "field" and fleet.logs is not None:
+    if fleet.emulated:
+        taught = fleet.deployment.history
+        rows, missed = np.vstack([taught, rows]), np.concatenate([np.zeros(len(taught)), missed])
+    elif fleet.scenario.signal.kind == "field" and fleet.logs is not None:
         logs, missed_in_logs = _logs(fleet.logs, fleet.scenario.signal.every, period_ms, times_ms[0])
         if (~np.isnan(logs).all(axis=0) & np.isnan(rows[-_MOST_EMPTY:]).all(axis=0)).any():  # only they know that node
             rows, missed = rows[-_MOST_EMPTY:], missed[-_MOST_EMPTY:]

@@ -9,7 +9,7 @@ old one is struck from the state, so that no later sink takes the node's silence
 import hashlib
 import os
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,18 +18,21 @@ from sparsemote.arrays import Floats, Indices
 from sparsemote.errors import InputError, some
 from sparsemote.hardware.power import DAY_S
 from sparsemote.live.alarms import Alarms
+from sparsemote.live.archive import Archive
 from sparsemote.live.books import NEW_BATTERIES_FILE, Books, read_new_batteries
 from sparsemote.live.diagnosis import Diagnosis, empty_batteries
+from sparsemote.live.events import Event
 from sparsemote.live.fleet import Fleet
+from sparsemote.live.health import Health, News
 from sparsemote.live.history import MOST_ROUNDS, tracker_history
 from sparsemote.live.migration import OLD_FILE, migrate
-from sparsemote.live.outputs.overview import Overview, Watcher
+from sparsemote.live.outputs.overview import new_overview
 from sparsemote.live.outputs.tables import Tables, table_columns
 from sparsemote.live.roll import change_roll, folder_ids
 from sparsemote.live.state import Round, State, date_of
 from sparsemote.live.timekeeper import Now, Timekeeper
 from sparsemote.sink.sink import SinkRound
-from sparsemote.sink.timetable import Timetable
+from sparsemote.sink.station import SinkStation
 from sparsemote.sink.watch import WatchingTimetable
 from sparsemote.tracking.model import Standing
 from sparsemote_node.settings import TICK_MASK
@@ -48,11 +51,11 @@ class Recorder:
         key: bytes,
         folder: Path,
         clock: Callable[[], Now],
-        watch: Watcher,
+        post: Callable[[Event], None],
         random: Callable[[int], bytes] = os.urandom,
     ) -> None:
-        self.overview = Overview(fleet.ids, hardware=fleet.deployment.power.hardware)
-        self._fleet, self._clock, self._watch, self._random = fleet, clock, watch, random
+        self.overview = new_overview(fleet)
+        self._fleet, self._clock, self._post, self._random = fleet, clock, post, random
         self._model, self._settings = fleet.deployment.model, fleet.deployment.shared
         self._key = fleet.air_key(key)
         self._network = hashlib.sha256(self._key).hexdigest()[:16]
@@ -64,12 +67,14 @@ class Recorder:
         self._diagnosis = Diagnosis()
         self._strangers = 0
         self._remarks: dict[str, str] = {}  # the latest on each subject, which is not made again
-        self._news: list[str] = []
+        self._news: list[News] = []
         self._alarms: Alarms | None = None  # if the nodes watch
         self._state = State(folder)
-        self._tables = Tables(self._state, self._news.append)
+        self._tables = Tables(self._state, self._say)
+        self.archive = Archive(self._state, fleet)
         try:
             self._open_folder(folder)
+            self.overview.recall(self.archive, self.archive.count)
         except BaseException:
             self._state.close()
             raise
@@ -77,10 +82,18 @@ class Recorder:
     def close(self) -> None:
         self._state.close()
 
-    def start(self) -> None:
-        """Go on from the last commit, after any pause."""
+    @property
+    def station(self) -> SinkStation:
+        return self._sink.station
+
+    def start(self, session: tuple[bytes, int] | None = None) -> None:
+        """Go on from the last commit, after any pause. `session` replaces the saved one, and has the time since."""
         self.stop()
         self._look()
+        if session:
+            saved, away_ms = session
+            note = {"network": self._network, "saved": saved.hex(), "age_ms": self._time.age_ms - away_ms}
+            self._state.notes["session"] = {"elapsed_ms": 0} | self._state.notes["session"] | note
         self._take_new_batteries()
         self._build()
 
@@ -90,6 +103,7 @@ class Recorder:
         self._alarms = None
         notes = self._state.notes
         self._time, self._books = Timekeeper(**notes["time"]), Books(**notes["books"])
+        self._health = Health(notes, self._fleet.ids)
         cut, unknown = notes.pop("open", None), [np.nan] * self._model.samples
         if cut and not np.isnan(cut["readings"]).all():
             self._record(Round(self._date_ms(cut["run_ms"]), cut["selected"], cut["readings"], unknown, unknown))
@@ -123,14 +137,22 @@ class Recorder:
         columns = table_columns(ids, self._model, self._fleet.scenario.protocol.exchange)
         if not state.notes and (folder / OLD_FILE).exists():
             migrate(state, self._settings.period_ms)
-            self._news.append(f"The sink now keeps its state in {state.path}, and no longer needs {OLD_FILE}.")
+            self._say(f"The sink now keeps its state in {state.path}, and no longer needs {OLD_FILE}.")
         elif not state.notes:
             if present := [name for name in columns if (folder / name).exists()]:
                 raise InputError(f"{folder} holds {present[0]}, but no sink's {state.path.name}: choose another folder")
             now = self._clock()
             state.notes = {"columns": columns, "last_heard": {}, "session": {"network": None, "age_ms": 0}}
+            state.notes["emulated"] = self._fleet.emulated
             state.notes["time"] = asdict(Timekeeper(*now, offset_ms=now.unix_ms))
             state.notes["books"] = asdict(Books([0] * nodes, [0] * nodes))
+        if state.notes.get("emulated", False) != self._fleet.emulated:
+            kind = (
+                "a real network's rounds, and takes no emulated"
+                if self._fleet.emulated
+                else "emulated rounds, and takes no real"
+            )
+            raise InputError(f"{folder} holds {kind} ones: choose another folder")
         state.notes.setdefault("tables", {})
         stored, known = state.notes["columns"], folder_ids(state)
         if star and self._fleet.scenario.selection.watches and "lapsed.csv" not in stored:
@@ -140,7 +162,7 @@ class Recorder:
                 change_roll(state, ids, Timekeeper(**state.notes["time"]).age_ms)
                 stored["status.csv"] = columns["status.csv"]
                 self._tables.outdate()
-                self._news.append("The list of nodes has changed. The tables are written anew, with all their rows.")
+                self._say("The list of nodes has changed. The tables are written anew, with all their rows.")
         elif any(stored[name] != header for name, header in columns.items() if name != "status.csv"):
             raise InputError(f"{folder} holds the tables of other nodes: choose another folder")
         state.commit()
@@ -208,7 +230,7 @@ class Recorder:
             state.move(time.fixed_rounds, shift_ms)
             heard |= {name: time_ms + shift_ms for name, time_ms in heard.items() if time_ms >= first_ms}
             self._tables.outdate()
-            self._news.append(f"The clock was set. The last {moved} rounds move with it, by {shift_ms // 1000:+} s.")
+            self._say(f"The clock was set. The last {moved} rounds move with it, by {shift_ms // 1000:+} s.")
         self._publish()
 
     def _keep_up(self) -> None:
@@ -254,12 +276,14 @@ class Recorder:
         self.overview.passed &= not self._sink.comparison.wrong
         self._charge_unasked(ended, round_.time_ms)
         self._check_batteries()
-        if isinstance(self._core, Timetable):  # the nodes' new orders
-            self._note_session()
+        heard = {*(ended.rows // self._model.rows_a_node).tolist(), *(status.node for status in ended.statuses)}
+        self._news += self._health.note_round(self._core, ended.selected.tolist(), heard)
+        self._news += self._health.note_volts(ended.statuses)
+        self._note_session()  # in a star, the nodes have new orders
         if len(ended.rows) or Standing.QUIET in standings or Standing.UNCONFIRMED in standings:
             self._diagnosis = Diagnosis()
         elif reason := self._diagnosis.explain(round_, bool(self._state.notes["last_heard"])):
-            self._news.append(reason)
+            self._say(reason)
         self._record(round_)
 
     def _record(self, round_: Round) -> None:
@@ -267,6 +291,7 @@ class Recorder:
         heard = {*read.tolist(), *(status.node for status in round_.statuses)}
         ids = folder_ids(self._state)  # a round that was cut short may hold a node that has since left
         self._state.notes["last_heard"] |= {ids[node]: round_.time_ms for node in heard}
+        round_ = replace(round_, alarms=self._raised(), late=self._health.late, low=self._health.low)
         self._state.add(round_)
         self._publish(round_)
 
@@ -278,31 +303,42 @@ class Recorder:
         """Commit, and feed the outputs."""
         self._commit()
         self._tables.update()
+        if round_:
+            self.overview.add(round_)
+            self.overview.rounds += 1
         self.overview.last_heard = {name: date_of(time_ms) for name, time_ms in self._state.notes["last_heard"].items()}
         if round_:
-            self.overview.add(round_, self._model.is_field)
-            self._watch(self.overview, "")
+            self._post(Event("round", "", self.overview.snapshot()))
         self._tell()
+
+    def _raised(self) -> dict[str, dict[str, float]]:
+        """The alarms that stand, by quantity."""
+        raised = dict(self._state.notes.get("alarms", {}).get("raised", {}))
+        return {self._fleet.scenario.measured[0].name: raised} if raised else {}
+
+    def _say(self, text: str) -> None:
+        self._news.append(("news", None, text))
 
     def _tell(self) -> None:
         untold = self._alarms.take_untold() if self._alarms else []
-        if self._alarms:
-            self.overview.alarms = self._alarms.raised
         self._news += untold
+        if self._news:
+            self.overview.set_alarms(self._raised())
         while self._news:
-            self._watch(self.overview, self._news.pop(0))
+            kind, node, text = self._news.pop(0)
+            self._post(Event(kind, text, self.overview.snapshot(), node))
         if untold:
             self._commit()
 
     def _remark(self, subject: str, text: str) -> None:
         if text and text != self._remarks.get(subject):
-            self._news.append(text)
+            self._say(text)
         self._remarks[subject] = text
 
     def _hear_joins(self) -> None:
         callers, diagnosis, ids = self._sink.station.callers(), self._diagnosis, self._fleet.ids
         for node in callers.joined:
-            self._news.append(f"Node {ids[node]} asked to join.")
+            self._news.append(("joined", ids[node], f"Node {ids[node]} asked to join."))
             diagnosis.joined = True
         for name in (ids[node] for node in callers.outdated):
             self._remark(f"firmware {name}", f"Node {name} runs the firmware of an earlier release. Flash it again.")
@@ -311,15 +347,13 @@ class Recorder:
             self._strangers += 1
             diagnosis.strangers = True
             if self._strangers.bit_count() == 1:
-                self._news.append("A node with another key or another version of the scenario asked to join.")
+                self._say("A node with another key or another version of the scenario asked to join.")
 
     def _charge_unasked(self, ended: SinkRound, time_ms: int) -> None:
-        """A node of a star that comes unasked may have tried in vain, once in each usual gap since it was heard."""
-        if isinstance(self._core, Timetable):
-            for node in {status.node for status in ended.statuses}.difference(ended.selected.tolist()):
-                silent_ms = time_ms - self._state.notes["last_heard"].get(self._fleet.ids[node], time_ms)
-                rests = max(0, silent_ms // self._settings.period_ms // self._core.usual_gap - 1)
-                self._books.charge([node], 1 + round(_FAILED_WAKE * rests))
+        for node in {status.node for status in ended.statuses}.difference(ended.selected.tolist()):
+            silent_ms = time_ms - self._state.notes["last_heard"].get(self._fleet.ids[node], time_ms)
+            failed = self._core.failed_wakes(node, silent_ms // self._settings.period_ms)
+            self._books.charge([node], 1 + round(_FAILED_WAKE * failed))
 
     def _check_batteries(self) -> None:
         setup = self._fleet.deployment
@@ -331,6 +365,7 @@ class Recorder:
                 share = max(share, min(sum(self._books.reports) / rounds.sum(), 1))
             days = self._books.rounds_left(budget, rounds, share) * setup.period_s / DAY_S
             self.overview.days_left = dict(zip(self._fleet.ids, days.tolist(), strict=True))
+            self._news += self._health.note_books((left_j / budget.battery_j).tolist())
             empty = [self._fleet.ids[node] for node in np.flatnonzero(left_j < budget.idle_j + budget.cost_j)]
             self._remark("batteries", empty_batteries(empty, self._note_path) if empty else "")
 
@@ -344,12 +379,13 @@ class Recorder:
             self._remark("note", f"{error}.")
             return False
         self._books.renew(nodes, self._time.age_ms)
+        self._health.renew(nodes)
         self._commit()
         try:
             self._note_path.unlink()
         except OSError as error:
             self._remark("note", f"Cannot remove {self._note_path} ({error.strerror}). Remove it, or it counts again.")
-        self._news.append(f"New batteries are booked for node {some([self._fleet.ids[node] for node in nodes])}.")
+        self._say(f"New batteries are booked for node {some([self._fleet.ids[node] for node in nodes])}.")
         return True
 
     def _so_far(self) -> list[float]:

@@ -26,7 +26,8 @@ def change_roll(state: State, ids: list[str], age_ms: int) -> None:
         statuses = [replace(status, node=moved[status.node], parent=None) for status in round_.statuses]
         readings, estimates, std = map(arranged, (round_.readings, round_.estimates, round_.std))
         standings = round_.standings and arranged(round_.standings)
-        return Round(round_.time_ms, arranged(round_.selected, 0), readings, estimates, std, statuses, standings)
+        cells = Round(round_.time_ms, arranged(round_.selected, 0), readings, estimates, std, statuses, standings)
+        return replace(cells, alarms=round_.alarms, late=round_.late, low=round_.low)
 
     state.rewrite(rearranged)
     notes, books = state.notes, state.notes["books"]

@@ -1,7 +1,7 @@
 """The sink's own file, which holds all that a restart needs: every round so far, and notes on where things stand.
 
 It is an SQLite database. Changes count from `commit` on, all of them or none, wherever the program is killed. A round
-costs the same to add however many came before it.
+costs the same to add however many came before it. One thread changes it, and any may call `rounds` and `time_ms`.
 """
 
 import json
@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import starmap
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 from sparsemote.errors import InputError
@@ -20,7 +21,8 @@ from sparsemote.sink.station import NodeStatus
 from sparsemote.tracking.model import Standing
 
 STATE_FILE = "sink.db"
-STATE_FORMAT = 2  # format 1 was sink.json
+STATE_FORMAT = 3  # format 1 was sink.json, and the rounds of format 2 end with their statuses or standings
+_BATCH = 16  # rounds that are fetched at once
 EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -38,7 +40,12 @@ class Round:
     estimates: list[float]  # a sample
     std: list[float]
     statuses: list[NodeStatus] = field(default_factory=list)
-    standings: list[float] = field(default_factory=list)  # a `Standing` for each node, if they watch
+    standings: list[float] = field(default_factory=list)  # a `Standing` for each reading, if the nodes watch
+    alarms: dict[str, dict[str, float]] = field(
+        default_factory=dict
+    )  # by quantity and node id, the reading that began it
+    late: list[str] = field(default_factory=list)  # node ids
+    low: list[str] = field(default_factory=list)
 
     @property
     def lapsed(self) -> list[float]:
@@ -47,13 +54,13 @@ class Round:
 
 def _text(round_: Round) -> str:
     statuses = [list(vars(status).values()) for status in round_.statuses]
-    parts = [round_.selected, round_.readings, round_.estimates, round_.std, statuses]
-    return json.dumps([*parts, round_.standings] if round_.standings else parts, separators=(",", ":"))
+    _, *parts = (vars(round_) | {"statuses": statuses}).values()
+    return json.dumps(parts, separators=(",", ":"))
 
 
 def _round(time_ms: int, text: str) -> Round:
-    selected, readings, estimates, std, statuses, *standings = json.loads(text)
-    return Round(time_ms, selected, readings, estimates, std, [NodeStatus(*cells) for cells in statuses], *standings)
+    selected, readings, estimates, std, statuses, *rest = json.loads(text)
+    return Round(time_ms, selected, readings, estimates, std, [NodeStatus(*cells) for cells in statuses], *rest)
 
 
 class State:
@@ -62,9 +69,11 @@ class State:
         self.path = folder / STATE_FILE
         self.notes: dict[str, Any] = {}  # as JSON can hold them; empty in a new file
         self.count = 0  # of the rounds, which are numbered from 1
+        self.committed = 0  # of those
+        self._turn = RLock()  # at the connection
         with self._explaining():
             folder.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self.path, timeout=0)
+            self._db = sqlite3.connect(self.path, timeout=0, check_same_thread=False)
             try:
                 self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
                 self.revert()
@@ -74,7 +83,8 @@ class State:
 
     def revert(self) -> None:
         """Go back to the last commit."""
-        self._db.rollback()
+        with self._explaining():
+            self._db.rollback()
         self._sql("BEGIN EXCLUSIVE")
         [(known,)] = self._sql("PRAGMA user_version")
         if known > STATE_FORMAT:
@@ -83,18 +93,21 @@ class State:
             self._sql("CREATE TABLE notes (json TEXT NOT NULL)")
             self._sql("INSERT INTO notes VALUES ('{}')")
             self._sql("CREATE TABLE rounds (number INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL, json TEXT NOT NULL)")
+        if known < STATE_FORMAT:
             self._sql(f"PRAGMA user_version = {STATE_FORMAT}")
         self.notes = json.loads(self._sql("SELECT json FROM notes")[0][0])
-        self.count = self._sql("SELECT max(number) FROM rounds")[0][0] or 0
+        self.count = self.committed = self._sql("SELECT max(number) FROM rounds")[0][0] or 0
 
     def commit(self) -> None:
         self._sql("UPDATE notes SET json = ?", json.dumps(self.notes))
         with self._explaining():
             self._db.commit()
+        self.committed = self.count
 
     def close(self) -> None:
         """A file to which nothing was ever committed is removed."""
-        self._db.close()
+        with self._turn:
+            self._db.close()
         if self.path.exists() and not self.path.stat().st_size:
             self.path.unlink()
 
@@ -108,9 +121,14 @@ class State:
             [stored] = self._sql("SELECT time_ms, json FROM rounds WHERE number = ?", number)
             self._sql("UPDATE rounds SET json = ? WHERE number = ?", _text(changed(_round(*stored))), number)
 
-    def rounds(self, after: int = 0) -> Iterator[Round]:
-        with self._explaining():
-            yield from starmap(_round, self._db.execute("SELECT time_ms, json FROM rounds WHERE number > ?", [after]))
+    def rounds(self, after: int = 0, until: int | None = None) -> Iterator[Round]:
+        """Those after the first number, up to and with the second."""
+        until = self.count if until is None else until
+        for first in range(max(after, 0) + 1, until + 1, _BATCH):
+            last = min(first + _BATCH - 1, until)
+            yield from starmap(
+                _round, self._sql("SELECT time_ms, json FROM rounds WHERE number BETWEEN ? AND ?", first, last)
+            )
 
     def time_ms(self, number: int) -> int:
         """Of that round, or 0 if there is none."""
@@ -128,11 +146,12 @@ class State:
     @contextmanager
     def _explaining(self) -> Iterator[None]:
         try:
-            yield
+            with self._turn:
+                yield
         except OSError as error:
             raise InputError(f"cannot write to {self.path.parent}: {error.strerror}") from None
         except sqlite3.Error as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
                 raise InputError(
                     f"another sink or program is using {self.path}: stop it, or choose another folder"
                 ) from None

@@ -136,6 +136,12 @@ def default_board(source: str | Path) -> dict[str, Any]:
     return board.model_dump(mode="json", exclude_none=True)
 
 
+def scenario_name(source: str | Path) -> str:
+    """For people: its file's name or, in a folder of results, that folder's."""
+    file = locate(source).resolve()
+    return file.parent.name if file.name == SCENARIO_FILE else file.stem
+
+
 def is_bundled(source: str | Path) -> bool:
     return locate(source).parent == _BUNDLED
 

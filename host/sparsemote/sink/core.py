@@ -13,6 +13,7 @@ from sparsemote.tracking.model import Estimate
 from sparsemote.tracking.tracker import Learning, Tracker
 
 _RESTS = np.array([0, 0, 0, 2, 4, 8, 16])  # rounds, by the misses in a row: two are common on a lossy channel
+_CHANCE_MISSES = 3  # at 10% loss, one run of asks in 10,000 has more
 
 
 class Silence:
@@ -78,6 +79,19 @@ class SinkCore:
     def promised(self) -> int:
         """The rounds that the `lifetime` policy has promised by now, or else 0."""
         return self._earlier_rounds + self._policy.promised if isinstance(self._policy, LifetimePolicy) else 0
+
+    @property
+    def late_after(self) -> int:
+        """A node is late when it has been expected in so many rounds in a row, and not heard."""
+        return _CHANCE_MISSES + 1
+
+    def absent(self) -> Indices:
+        """The nodes that are expected in this round although they were not asked."""
+        return NO_NODES
+
+    def failed_wakes(self, node: int, silent_rounds: int) -> float:
+        """How often a node that has just come unasked is likely to have tried in vain since it was last heard."""
+        return 0
 
     def resume(self, energy_j: Floats, rounds: int) -> None:
         """Before the first round: the batteries have already been through these rounds, and hold this much."""

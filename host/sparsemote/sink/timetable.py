@@ -70,6 +70,18 @@ class Timetable(SinkCore):
         """The least RMSE on unread nodes that the tracker's model allowed with any shares, over the rounds so far."""
         return float(np.sqrt(np.mean(np.square(self._rota.bounds)))) if self._rota and self._rota.bounds else None
 
+    @property
+    def late_after(self) -> int:
+        """By then it has missed its turn, and the two tries that follow."""
+        return max(2 * self.usual_gap + 1, super().late_after)
+
+    def absent(self) -> Indices:
+        return np.flatnonzero(self.due < 0)
+
+    def failed_wakes(self, node: int, silent_rounds: int) -> float:
+        """Once in each usual gap."""
+        return max(0, silent_rounds // self.usual_gap - 1)
+
     def restore(self, due: Indices) -> None:
         """Before the first round, which is 1: the orders that the nodes hold from an earlier sink."""
         self._orders = np.where(due > 0, self._round + due, _NONE)

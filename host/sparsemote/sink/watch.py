@@ -11,6 +11,7 @@ from sparsemote.sink.bands import Bands, Report
 from sparsemote.sink.timetable import Timetable
 from sparsemote.tracking.model import Estimate
 from sparsemote_node.exchange.band import TREND_BYTES, Band
+from sparsemote_node.exchange.star import RESTING
 
 _NONE = -2  # in place of a round
 _GAP_MEMORY = 0.1  # the weight of a node's latest gap in its usual one
@@ -30,6 +31,7 @@ class WatchingTimetable(Timetable):
         self._next = np.full(nodes, _NONE)  # the round in which each node is due
         self._last = np.full(nodes, _NONE)  # and that of its last report
         self._gaps = np.full(nodes, np.nan)  # between its reports, lately
+        self._failures = np.zeros(nodes, int)  # as its last report gave them
         self._on_trial = np.ones(nodes, bool)  # wanted in the next round, as at a warm start: a band needs a reading
 
     @property
@@ -39,6 +41,12 @@ class WatchingTimetable(Timetable):
     @property
     def due(self) -> Indices:
         return np.where(self._next < max(self.bands.round, 0), -1, self._next - self.bands.round)
+
+    def failed_wakes(self, node: int, silent_rounds: int) -> float:
+        """Its silence is no sign of failure until a heartbeat has passed, but its report counts the first few."""
+        if (failures := int(self._failures[node])) < RESTING:
+            return failures
+        return failures + max(0, silent_rounds - self.heartbeat) // self.rest(node)
 
     def restore(self, due: Indices) -> None:
         super().restore(due)
@@ -64,7 +72,7 @@ class WatchingTimetable(Timetable):
         if 0 <= self._last[node] < round_ and not report.failures:
             gap, usual = min(round_ - self._last[node], self.heartbeat), self._gaps[node]
             self._gaps[node] = gap if np.isnan(usual) else usual + _GAP_MEMORY * (gap - usual)
-        self._last[node] = round_
+        self._last[node], self._failures[node] = round_, report.failures
         # One that does not yet watch would stay away if this answer were lost too, so its silence would prove nothing.
         self._on_trial[node] = bool(report.failures) and not report.watching
         return self.bands.take(node, report, self._longest_rest(node))

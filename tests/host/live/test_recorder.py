@@ -84,7 +84,7 @@ def test_other_nodes_and_a_later_format_are_refused(field, make_field):
     with pytest.raises(InputError, match="other nodes"):
         make_field({"network.nodes": 6}).start_sink()
     with closing(sqlite3.connect(field.folder / "sink.db")) as database:
-        database.execute("PRAGMA user_version = 3")
+        database.execute("PRAGMA user_version = 4")
     with pytest.raises(InputError, match="later sparsemote"):
         field.start_sink()
 

@@ -50,9 +50,9 @@ def test_rows_wait_while_a_table_is_held_open(field):
 def test_a_round_reads_no_earlier_round(field, monkeypatch):
     """Or the work of a year would grow with its square."""
     read, rounds = [], State.rounds
-    monkeypatch.setattr(State, "rounds", lambda *arguments: (read.append(r) or r for r in rounds(*arguments)))
     field.kill_sink()
     field.start_sink()
+    monkeypatch.setattr(State, "rounds", lambda *arguments: (read.append(r) or r for r in rounds(*arguments)))
     field.run(1)
     assert len(read) == 5  # the new one, for each table
 
