@@ -14,9 +14,12 @@ import sparsemote
 from sparsemote.data.options import ReadOptions
 from sparsemote.scenario.loading import bundled_names, known_keys
 from tests.support.networks import SMALL_CONSENSUS, SMALL_SELECTION
+from tools.bench import figures
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REFERENCE = ROOT / "docs" / "reference"
+MOST_WORDS = 22_000
 REACHES = {
     "flash": (sparsemote, "flash"),
     "sink": (sparsemote, "live_sink"),
@@ -26,17 +29,43 @@ REACHES = {
 
 
 def test_every_scenario_key_and_bundled_name_is_described():
-    page = "".join(
-        (ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in ("scenarios", "faults", "boards", "energy")
-    )
+    page = "".join((REFERENCE / f"{name}.md").read_text("utf-8") for name in ("scenarios", "hardware", "energy"))
     keys = {key.rpartition(".")[2] for key in known_keys()} - set(ReadOptions.model_fields)
     assert [name for name in [*keys, *bundled_names()] if not re.search(rf"`\[?{name}\]?`", page)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text("utf-8"))
+    targets = [(page.parent / path if path else page, heading) for path, heading in links]
+    assert [path for path, _ in targets if not path.exists()] == []
+    assert [(path.name, heading) for path, heading in targets if heading and heading not in anchors(path)] == []
+
+
+def anchors(page):
+    return [figures.anchor(heading) for heading in re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)]
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
+
+
+def test_the_source_names_only_pages_that_exist():
+    folders = [ROOT / name for name in ("firmware", "host", "hil", "tools", "tests", "examples")]
+    sources = [path for folder in folders for path in folder.rglob("*") if path.suffix in (".py", ".toml", ".lua")]
+    named = {(path, page) for path in sources for page in re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8"))}
+    assert named
+    assert [(path.name, page) for path, page in named if not (ROOT / page).exists()] == []
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in [*PAGES, *ROOT.glob("docs/**/*.svg")]) <= MOST_WORDS
+
+
+def test_the_figures_are_those_that_the_benchmarks_stored():
+    stale = [page.name for page, text in figures.pages(ROOT).items() if page.read_text("utf-8") != text]
+    assert stale == [], "run python -m tools.bench.figures"
 
 
 def blocks(page, language):
@@ -82,11 +111,9 @@ def test_the_commands_run(page, command, monkeypatch):
         "reproduce consensus": f"--seeds 1 {as_options(SMALL_CONSENSUS | {'iterations': 4})}",
         "reproduce selection": f"--seeds 1 {as_options(SMALL_SELECTION)}",
         "run sea-twelve": "--set rounds=2",
-        "run demo": "--set rounds=2",
+        "run demo": "--set rounds=3",
         "run lora-thirty": "--set rounds=2",
     }
-    if page.name == "results.md":
-        command("run demo --set rounds=2")
     for line in commands(page):
         name, extra = line.split()[0], "".join(extra for start, extra in smaller.items() if line.startswith(start))
         with monkeypatch.context() as patch:
@@ -109,7 +136,6 @@ def test_the_python_examples_run(page, capsys):
 
 
 def test_the_scenarios_run(users_files):
-    example, faults = (blocks(ROOT / "docs" / name, "toml")[0] for name in ("scenarios.md", "faults.md"))
-    (users_files / "example.toml").write_text(example + faults.replace("[4]", '["n4"]'))
+    (users_files / "example.toml").write_text(blocks(REFERENCE / "scenarios.md", "toml")[0])
     results = sparsemote.run(users_files / "example.toml", changes={"rounds": 6})
     assert results.alive["n4"].tolist() == [1, 1, 0, 0, 0, 1]

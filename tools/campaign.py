@@ -1,6 +1,15 @@
 """Draw scenarios with faults and check what must always hold: python tools/campaign.py [FIRST_SEED [COUNT]]
 
-With no arguments it runs 2,000 from a fresh seed.
+With no arguments it runs 2,000 from a fresh seed. A failure prints the command that repeats it. It checks that:
+
+- a complete result is the centralized one, and the sink holds no reading that a sensor did not give;
+- no corrupt, forged or replayed frame changes a station's clock, exchange or session;
+- joules agree with the trace and the batteries, and a node's buffers keep their size;
+- rounds are whole again soon after the last fault ends;
+- in a tree, parents never make a loop, and every node with a path reports after a relay's death;
+- in a star, a report is heeded at most once, no node goes on from a damaged memory, the duty cycle is kept, and a node
+  whose sink is away backs off;
+- a tolerance or an alarm holds wherever the sink claims it, unless the node has lost power or a whole wake.
 """
 
 import math

@@ -1,4 +1,4 @@
--- A Wireshark dissector for sparsemote's trace.pcapng. docs/wire.md and docs/star.md give the formats.
+-- A Wireshark dissector for sparsemote's trace.pcapng. docs/reference/wire.md gives the formats.
 -- It keeps to arithmetic, since the Lua versions that Wireshark comes with differ in their bit operators.
 
 local protocol = Proto("sparsemote", "sparsemote")

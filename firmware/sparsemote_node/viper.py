@@ -6,6 +6,23 @@ objects. Under CPython they are inert, except that the decorator lists each kern
 A kernel gives the same result at 32 bits, at 64 bits and with CPython's unbounded integers. So it lets no value leave
 int32, masks what it stores in bytes, and calls no other kernel. Its arguments and its result stay within +-2**30,
 where a 32-bit board needs no heap for them.
+
+To write one:
+
+- Take ints and pointers, and return an int. Say in its docstring why no value can leave 32 bits.
+- The 64-bit unix port loads a `ptr32` item without its sign. Read a signed one as `item << pad >> pad`, where `pad` is
+  PAD. A sum or product that is only stored needs none.
+- `ptr16` loads are unsigned, so store a signed entry with 32768 added. Write no literal of 2**30 or more.
+
+Machine code lives in a board's heap, and viper does not optimize. So where size or speed counts:
+
+- Take `pad` as the last argument, since reading the global costs about 130 bytes of code in each kernel.
+- Count down with `while count:`, which takes half the instructions of `for`. Test `if a - b:` or `if a >> 31:` in place
+  of a comparison.
+- Put the two busiest pointers first, as only they get registers.
+
+tools/subset.py rejects what leaves the subset. tests/firmware/test_engines.py replays every kernel's calls on each
+engine, and fails for a kernel that no workload calls. `sparsemote.fixed.cortex.profile` counts its instructions.
 """
 
 import sys

@@ -1,6 +1,9 @@
 """Newcastle University's NM3 acoustic modem, from its makers' simulator, driver and sensor node.
 
 Pings, acknowledged and echoed messages, the system timer and the noise measurements are left out. It answers E to them.
+
+Those are in Benjamin Sherlock's nm3-python-simulator and micropython-usmart-sensor-mainloop. Their nm3driver.py has
+been run against this stand-in. It is not published as a package, so no test repeats that.
 """
 
 import math

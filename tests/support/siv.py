@@ -1,4 +1,4 @@
-"""The cipher as docs/wire.md gives it, from OpenSSL's HMAC and HKDF. It shares no code with the firmware."""
+"""The cipher as its module's docstring gives it, from OpenSSL's HMAC and HKDF. It shares no code with the firmware."""
 
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC

@@ -1,4 +1,4 @@
-"""Readers of a run's trace, written from docs/wire.md rather than from the firmware, for tests and benchmarks."""
+"""Readers of a run's trace, written from the wire format and not from the firmware's code, for tests and benchmarks."""
 
 import struct
 

@@ -4,7 +4,9 @@ The band lies around a forecast, which is a broken line that starts from the las
 the line and runs this same code, so it knows the band to the step. Crossing an alarm limit is also leaving the band.
 
 A band ends with the report that is sent, and the next begins only when its answer has come. So a node holds the band
-that the sink gave last or none at all, and with none it does not keep silent. docs/tolerance.md has the whole method.
+that the sink gave last or none at all, and with none it does not keep silent.
+
+The reach is the tolerance in sensor steps, less a half for the sensor's rounding, and rounded down.
 """
 
 from struct import calcsize, pack, unpack_from

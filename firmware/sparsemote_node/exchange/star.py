@@ -14,7 +14,7 @@ for no more than it usually does. One that has never had orders searches, with g
 Orders to WATCH also make it look at its sensor in every turn, with its radio off, and report what leaves its `Band`.
 It does not look while it has no band, so the first few of its failed wakes follow each other at once.
 
-docs/star.md lays out the packets.
+docs/reference/wire.md lays out the packets.
 """
 
 from hashlib import sha256

@@ -1,1 +1,1 @@
-"""Bytes on the air: the header, the cipher, and stream framing. The sink uses this same code. See docs/wire.md."""
+"""Bytes on the air, for node and sink alike: the header, the cipher and framing. See docs/reference/wire.md."""

@@ -1,4 +1,4 @@
-"""How to read a readings file. Commands and scenarios share these options; docs/data.md describes them."""
+"""How to read a readings file. Commands and scenarios share these options; docs/reference/data.md describes them."""
 
 import re
 from datetime import UTC, date, timedelta, timezone, tzinfo

@@ -1,4 +1,4 @@
-"""Readings from a file, a folder or a DataFrame. docs/data.md describes them.
+"""Readings from a file, a folder or a DataFrame. docs/reference/data.md describes them.
 
 A source gives tables, and a table gives blocks of readings. Here the blocks of several tables are named and joined: a
 table is a logger of its own, or else one period of nodes that go on in the next.

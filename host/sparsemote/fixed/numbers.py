@@ -1,4 +1,4 @@
-"""From floats to the firmware's integers. docs/numbers.md gives the formats."""
+"""From floats to the firmware's integers. `sparsemote_node.solver` gives the formats."""
 
 import math
 from array import array

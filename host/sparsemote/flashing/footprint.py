@@ -1,4 +1,4 @@
-"""`footprint`: what a scenario asks of a board. docs/boards.md says how each figure is found."""
+"""`footprint`: what a scenario asks of a board. docs/reference/firmware.md describes the figures."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,12 @@
-"""The boards that firmware is built for. docs/boards.md says where the figures come from."""
+"""The boards that firmware is built for. No figure here was measured by us: currents are typical, and heaps assumed.
+
+Others have measured 17 uA on the Heltec board with its radio asleep, and we take 20. An ESP32's 10 uA is a bare
+module's. The weakest figure is a wake's 27 mC: it is from glenn20/upy-esp32-experiments, on MicroPython 1.19 and a
+board with PSRAM. An ESP32 sleeps on an RC oscillator, which is about 1% off and wanders with the temperature.
+
+`start_ms` is 8 million instructions at 160 MHz and an assumed three cycles each, which allows for a cold flash cache,
+and 10 ms of fixed pauses.
+"""
 
 from dataclasses import dataclass
 
@@ -35,7 +43,7 @@ class Board:
     sleep_drift_ppm: int = 0  # where light sleep runs on an RC oscillator
     uf2: Uf2 | None = None  # where its boot drive takes a file system
     deep_sleep: DeepSleep | None = None  # where memory can be kept through it
-    start_ms: int = 160  # of a wake from deep sleep, for all that the firmware computes: see docs/benchmarks.md
+    start_ms: int = 160  # of a wake from deep sleep, for all that the firmware computes
 
     @property
     def adc_steps(self) -> tuple[int, int]:

@@ -1,4 +1,16 @@
-"""Modems by name. docs/energy.md says where each figure comes from."""
+"""Modems by name, and where their figures come from. None was measured by us.
+
+sx1262  With the board's 42 mA, 130 mA sending at +14 dBm and 50 listening. The currents above +14 dBm are assumed.
+espnow  With the board, about 100 mA listening. The sending current and the time to start Wi-Fi are assumed.
+hc-12   The maker's manual, at 5 V. The preamble and the sleeping current are assumed.
+e22     The maker's default rate, of which bytes get 0.6: the manual gives 1.5 s for 100 bytes at 1,200 bit/s. The
+        preamble and the currents are assumed, for a 22 dBm module.
+nm3     Newcastle University's specification, at 5 V. The preamble gives its 463 bit/s for 64 bytes. Its makers' own
+        sensor node waits 7 s for it to start. The levels are their simulator's, with moderate echoes.
+whoi    ns-3's model of the WHOI Micro-Modem at its slowest rate. Its source level and the noise are our estimates.
+
+A modem on a UART is charged at full power whatever `power_dbm` says, since its makers give no current for less.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -130,7 +142,7 @@ MODEMS = {
         1_000_000, 1, send_w=0.66, receive_w=0.2, listen_w=0.2, sleep_w=0, volts=3.3, control="wifi", packets=True,
         slack_ms=20, wake_ms=100, most_bytes=250,
     ),
-    # The loss that each bears is its source level, less the noise of sea state 6 and the margin it needs: docs/sea.md.
+    # The loss that each bears is its source level, less the noise of sea state 6 and the margin it needs.
     "nm3": Modem(
         640, 306, send_w=1.5, receive_w=0.025, listen_w=0.0125, sleep_w=0, frequency_khz=28, path_loss_db=168 - 89 + 2,
         control="supply", packets=True, buffered=True, slack_ms=50, wake_ms=7000, most_bytes=64,

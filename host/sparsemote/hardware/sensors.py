@@ -1,4 +1,4 @@
-"""Sensors by name. docs/energy.md says where each figure comes from."""
+"""Sensors by name. Their currents are typical ones, and none was measured by us."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""The times of a star: an exchange, the slots in a round, and what each node is told at boot."""
+"""The times of a star: an exchange, the slots in a round, and what each node is told at boot.
+
+A slot follows from the modem's range and from no node's place, so a node can be moved or added without
+flashing another.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """Variational sparse Bayesian learning, to be read beside the consensus paper.
 
 Eqs. 26-32 (centralized) and 45-50 (at a node) are the same updates, on the sums A, B, C of eq. 33 or on a node's
-estimates of them. docs/paper-consensus.md lists how we read them.
+estimates of them. `sparsemote.papers.consensus` lists how we read them.
 """
 
 import math

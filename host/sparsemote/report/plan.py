@@ -43,7 +43,7 @@ _HOW = {
 
 @dataclass(frozen=True)
 class Plan:
-    """The first five tables have a row a replayed round. docs/planning.md describes them and the summary."""
+    """The first five tables have a row a replayed round. docs/reference/results.md describes them and the summary."""
 
     estimates: pd.DataFrame = field(repr=False)
     std: pd.DataFrame = field(repr=False)

@@ -16,7 +16,7 @@ RUN_FILES = (*(f"{table}.csv" for table in RUN_TABLES), "trace.pcapng", "summary
 
 @dataclass(frozen=True)
 class Results:
-    """Each table has a row a round. docs/results.md describes them and the summary."""
+    """Each table has a row a round. docs/reference/results.md describes them and the summary."""
 
     estimates: pd.DataFrame = field(repr=False)
     std: pd.DataFrame = field(repr=False)

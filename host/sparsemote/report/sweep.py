@@ -22,7 +22,7 @@ _MOST_LINES = 20
 
 @dataclass(frozen=True)
 class Sweep:
-    runs: pd.DataFrame = field(repr=False)  # as runs.csv; docs/sweeps.md describes it
+    runs: pd.DataFrame = field(repr=False)  # as runs.csv; docs/reference/results.md describes it
     varied: list[str]
     settings: dict[str, Any]
     resumed: int  # runs that the folder already held

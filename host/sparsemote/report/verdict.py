@@ -1,4 +1,4 @@
-"""What a run came to, in plain words. docs/report.md gives the thresholds."""
+"""What a run came to, in plain words. docs/guides/emulating.md gives the thresholds."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,4 +1,4 @@
-"""The keys of a scenario, their defaults and their limits. docs/scenarios.md and docs/faults.md describe them."""
+"""The keys of a scenario, their defaults and their limits. docs/reference/scenarios.md describes them."""
 
 import math
 from dataclasses import fields, replace

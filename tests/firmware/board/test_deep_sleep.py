@@ -31,7 +31,7 @@ def wake_once(board):
 
 
 def last_report(ether, changes):
-    """Its ticket, and the milliseconds since the node drew that, as docs/star.md lays them out."""
+    """Its ticket, and the milliseconds since the node drew that, as docs/reference/wire.md lays them out."""
     fleet = load_fleet("pair.toml", changes)
     stream, data = Deframer(64), bytearray(ether.frames[-1].data)
     at = 0

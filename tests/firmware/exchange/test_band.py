@@ -1,4 +1,4 @@
-"""A node's band, against the line that docs/tolerance.md describes."""
+"""A node's band, against the line that its module's docstring describes."""
 
 import numpy as np
 import pytest

@@ -18,7 +18,7 @@ ROWS, WIDTH = 40, 19
 
 
 def documented_sign(seed, row, column):
-    """As docs/numbers.md defines it."""
+    """As docs/reference/wire.md defines it."""
     a, b, key = row, column // 16, seed % 2**15
     for _ in range(6):
         key = (key * 0x2545 + seed // 2**15 + 0x3C6F) % 2**16

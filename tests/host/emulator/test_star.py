@@ -1,4 +1,4 @@
-"""`star` in the emulator. Packets are read as docs/star.md lays them out."""
+"""`star` in the emulator. Packets are read as docs/reference/wire.md lays them out."""
 
 import numpy as np
 import pytest

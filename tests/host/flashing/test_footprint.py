@@ -20,7 +20,7 @@ def test_the_papers_case_on_a_pico(monkeypatch, command):
 
 @pytest.mark.parametrize(("scenario", "measured"), [("lora-thirty", 38_960), ("paper-six", 90_544)])
 def test_a_board_with_less_heap_than_a_cortex_m0_was_seen_to_need_is_refused(scenario, measured):
-    """The measurements are those of docs/benchmarks.md."""
+    """The measurements are those of a 32-bit MicroPython under unicorn."""
     changes = {"channel.modem": "sx1262", "channel.spreading_factor": 7, "board.sensor": "sht4x"}
     board = replace(BOARDS["heltec-wsl3"], architecture="armv6m", heap_bytes=measured - 1)
     with pytest.raises(InputError, match="bytes of heap"):

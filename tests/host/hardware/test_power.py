@@ -58,7 +58,7 @@ def test_they_agree_with_loss_and_with_relays(tmp_path, changes):
 
 
 def test_a_pico_with_an_e22_and_a_thermometer_by_hand(tmp_path):
-    """Every node is read every 600 s. Currents are the data sheets', and times follow from docs/wire.md."""
+    """Every node is read every 600 s. Currents are the data sheets', and times follow from docs/reference/wire.md."""
     on_air_s = {size: 0.060 + 8 * size / (0.6 * 2400) for size in (22, 29)}  # a bitmap alone, and with one cell
     uart_s = {size: 10 * size / 9600 for size in on_air_s}
     slot_s, guard_s, drift_s = 1.007, 2 * 0.200 + 0.110, 2 * 100e-6 * 600

@@ -1,1 +1,1 @@
-"""`direct`: records move up a tree to the sink, and the tree heals. See docs/routes.md."""
+"""`direct`: records move up a tree to the sink, and the tree heals. `route` says how."""
