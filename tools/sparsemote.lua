@@ -13,7 +13,7 @@ given.authenticate = Pref.bool("Authenticated", true, "protocol.authenticate: a 
 given.frame_bytes = Pref.uint("Frame bytes", 64, "protocol.frame_bytes")
 given.nodes = Pref.uint("Nodes", 0, "Without the sink. With 0, a table's cells are left unread.")
 given.selected = Pref.uint("Nodes read a round", 0, "selection.count, or 0 for all")
-given.rows = Pref.uint("Readings a node", 1, "signal.rows, or 1 for a field")
+given.rows = Pref.uint("Readings a node", 1, "signal.rows, or for a field its quantities")
 given.announced = Pref.bool("Selection announced", true, "Unless selection.policy is all and the exchange is flood")
 given.status_words = Pref.uint("Status words", 1, "0 without a sink, 1 with one, 3 on boards that solve and have one")
 given.peers = Pref.uint("Places in a roster", 0, "The longest roster's length. With 0, fragments are left unread.")
@@ -201,29 +201,37 @@ local function read_route(body, tree)
 end
 
 local function read_report(body, tree)
-  if body:len() ~= 13 and body:len() ~= 16 then return nil end
+  local trends_at, readings = 10 + WORD_BYTES * given.rows, {}
+  local trends = body:len() - trends_at
+  if trends < 0 or trends % 3 ~= 0 or trends > 3 * given.rows then return nil end
   tree:add(field.ticket, body:range(0, 4))
   tree:add_le(field.since, body:range(4, 4))
   tree:add(field.cause, body:range(7, 1))
   tree:add_le(field.battery, body:range(8, 2))
   tree:add_le(field.failures, body:range(8, 2))
-  local reading = body:range(10, WORD_BYTES)
-  tree:add_le(field.reading, reading)
-  for at = 13, body:len() - 1 do tree:add(field.trend, body:range(at, 1)) end
-  return reading:le_int() == NO_READING and "no reading" or ("reading %d"):format(reading:le_int())
+  for at = 10, trends_at - 1, WORD_BYTES do
+    local reading = body:range(at, WORD_BYTES)
+    tree:add_le(field.reading, reading)
+    readings[#readings + 1] = reading:le_int() == NO_READING and "no reading" or ("reading %d"):format(reading:le_int())
+  end
+  for at = trends_at, body:len() - 1 do tree:add(field.trend, body:range(at, 1)) end
+  return table.concat(readings, ", ")
 end
 
--- For a node that watches there may follow a forecast of 4 bytes, and terms of 12.
+-- For a node that watches there may follow a forecast of 4 bytes for each tolerance, and terms of 12 for each quantity.
 local function read_orders(body, tree)
-  local extra = body:len() - 9
-  if extra ~= 0 and extra ~= 4 and extra ~= 12 and extra ~= 16 then return nil end
+  local terms_at = body:len() - 12 * given.rows
+  if terms_at < 9 then terms_at = body:len() end
+  if terms_at < 9 or (terms_at - 9) % 4 ~= 0 or terms_at - 9 > 4 * given.rows then return nil end
   tree:add_le(field.period, body:range(0, 4))
   tree:add_le(field.next_turn, body:range(4, 2))
   tree:add_le(field.turn, body:range(6, 2))
   tree:add(field.rest, body:range(8, 1))
-  for at = 9, 8 + extra % 12 do tree:add(field.rise, body:range(at, 1)) end
-  for place, term in ipairs(extra >= 12 and {field.reach, field.full_turn, field.limit, field.limit} or {}) do
-    tree:add_le(term, body:range(body:len() - 15 + WORD_BYTES * place, WORD_BYTES))
+  for at = 9, terms_at - 1 do tree:add(field.rise, body:range(at, 1)) end
+  for at = terms_at, body:len() - 1, 12 do
+    for place, term in ipairs({field.reach, field.full_turn, field.limit, field.limit}) do
+      tree:add_le(term, body:range(at + WORD_BYTES * (place - 1), WORD_BYTES))
+    end
   end
   return ("turn %d"):format(body:range(6, 2):le_uint())
 end

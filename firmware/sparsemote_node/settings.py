@@ -59,7 +59,7 @@ class Settings:
     stall_ms: int  # a step that makes no progress for this long is given up
     row_exponent: int  # see `Moments`
 
-    frame_bytes: int
+    frame_bytes: int  # with STAR, the longest packet
     authenticate: int
     bitrate: int
     preamble_ms: int

@@ -59,7 +59,7 @@ def compare(path: str, given: str = "", *assignments: str) -> dict[str, Any]:
         estimates, std, reported = (table.to_numpy() for table in (results.estimates, results.std, results.reported))
     else:
         truth = Truth(readings, np.zeros(readings.shape, bool), turn)
-        played = replay(setup.sink_core(setup.history, 0), truth, setup.model.step, 0, None, lambda *_: None)
+        played = replay(setup.sink_core(setup.history, 0), truth, setup.model, 0, None, lambda *_: None)
         estimates, std, reported = played.estimates, played.std, played.reported
     errors, (reports, error) = misses(estimates, readings, turn), send_on_delta(readings, tolerance, turn)
     cells = np.sum(~np.isnan(readings))

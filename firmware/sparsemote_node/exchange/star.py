@@ -13,6 +13,7 @@ for no more than it usually does. One that has never had orders searches, with g
 
 Orders to WATCH also make it look at its sensor in every turn, with its radio off, and report what leaves its `Band`.
 It does not look while it has no band, so the first few of its failed wakes follow each other at once.
+With several quantities, a report carries them all. Each has its own band, and leaving one ends them all.
 
 docs/reference/wire.md lays out the packets.
 """
@@ -20,7 +21,7 @@ docs/reference/wire.md lays out the packets.
 from hashlib import sha256
 from struct import calcsize, pack, pack_into, unpack_from
 
-from sparsemote_node.exchange.band import FORECAST_BYTES, SAVED_BAND_BYTES, TERMS_BYTES, Band
+from sparsemote_node.exchange.band import FORECAST_BYTES, NO_TOLERANCE, SAVED_BAND_BYTES, TERMS_BYTES, Band
 from sparsemote_node.link.cipher import Siv
 from sparsemote_node.link.words import WORD_BYTES, read_word
 from sparsemote_node.settings import TICK_MASK, Settings
@@ -29,7 +30,7 @@ from sparsemote_node.viper import const, copy
 REPORT = const(0x80)  # a packet's first byte, which also holds the address's top four bits
 ORDERS = const(0x90)
 OFFER = const(0xA0)
-WATCH = const(0xB0)  # ORDERS; then a forecast if there is a tolerance; then the terms, unless the node has them
+WATCH = const(0xB0)  # ORDERS; a forecast for each tolerance; each quantity's terms, unless the node has them
 BODY_AT = const(2)
 TICKET_BYTES = const(4)
 # The ticket; the time since, as its low half and its high half under the reset's cause; the battery under the failures.
@@ -41,7 +42,7 @@ BATTERY_STEP_MV = const(4)
 ORDERS_LAYOUT = "<IHHB"
 ORDERS_END = const(11)
 TURN_SHIFT = const(14)
-LONGEST_PACKET = const(64)
+LONGEST_PACKET = const(255)
 TRIES = const(4)  # in a wake
 WATCH_TRIES = const(6)  # of a node that watches, whose silence would be misread
 LATER_TRIES = const(2)  # in a wake after one that failed
@@ -61,6 +62,15 @@ _SAVED = "<B4siBBBHHiiiH"
 _CHECK_BYTES = const(6)
 
 
+def all_within(bands: "list[Band]", readings: bytearray, at: int) -> bool:
+    """Every band looks at its reading, whatever the others find."""
+    within = True
+    for band in bands:
+        within = band.look(read_word(readings, at)) and within
+        at += WORD_BYTES
+    return within
+
+
 class Spoke:
     """See `node.Role`."""
 
@@ -76,14 +86,14 @@ class Spoke:
         self._tick = now_ms
         self._readings = bytearray(WORD_BYTES * settings.rows)
         self._battery = 0
-        self._report = self.wire = bytearray(LONGEST_PACKET)
-        self._answer = bytearray(LONGEST_PACKET)
+        self._report = self.wire = bytearray(settings.frame_bytes)
+        self._answer = bytearray(settings.frame_bytes)
         self._stream = None
         if settings.framed:
             from sparsemote_node.link.framing import Deframer, frame, framed_size
 
-            self._stream, self._frame = Deframer(LONGEST_PACKET), frame
-            self.wire = bytearray(framed_size(LONGEST_PACKET))
+            self._stream, self._frame = Deframer(settings.frame_bytes), frame
+            self.wire = bytearray(framed_size(settings.frame_bytes))
         self._phase = _ASLEEP
         self._wait_ms = 0  # until the pause is over, or the answer is too late
         self._tries = self._sends = 0  # left in this wake
@@ -100,7 +110,7 @@ class Spoke:
         self._random: int = drawn[TICKET_BYTES] | drawn[TICKET_BYTES + 1] << 8
         self._turn_ms = self._draw(self._period_ms)  # until the next turn
         self._debt_ms = 0  # for which it would have to be silent to make up for what it has sent
-        self._band: Band | None = None  # if it watches
+        self._bands: list[Band] = []  # one for each quantity, if it watches
 
     def save(self) -> bytes:
         """In mid-wake, too: it then reports again when it is restored."""
@@ -110,8 +120,8 @@ class Spoke:
             1 if awake else self._turns, self._rest, self._period_ms, 0 if awake else self._turn_ms, self._debt_ms,
             self._random,
         )  # fmt: skip
-        if self._band:
-            state += self._band.save()
+        for band in self._bands:
+            state += band.save()
         return state + self._check(state)
 
     def restore(self, state: bytes, away_ms: int) -> bool:
@@ -122,9 +132,9 @@ class Spoke:
             _, self._ticket, self._since, self._since_rest_ms, self._cause, self._failures,
             self._turns, self._rest, self._period_ms, self._turn_ms, self._debt_ms, self._random,
         ) = unpack_from(_SAVED, state)  # fmt: skip
-        if size == calcsize(_SAVED) + SAVED_BAND_BYTES:
-            self._band = Band()
-            self._band.restore(state, size - SAVED_BAND_BYTES)
+        for at in range(calcsize(_SAVED), size, SAVED_BAND_BYTES):
+            self._bands.append(Band())
+            self._bands[-1].restore(state, at)
         self._pass(away_ms)
         return True
 
@@ -137,7 +147,7 @@ class Spoke:
     def receive(self, data: bytearray, start: int, end: int) -> None:
         stream = self._stream
         if not stream:
-            if start < end <= start + LONGEST_PACKET:
+            if start < end <= start + len(self._answer):
                 self._take(self._answer, copy(self._answer, data, 0, start, end - start))
             return
         while start < end:
@@ -149,15 +159,15 @@ class Spoke:
 
     def put_sample(self, readings: bytearray, start: int, battery_mv: int) -> None:
         if self._phase == _SAMPLING:
-            band = self._band
-            if band:
-                if band.look(read_word(readings, start)) and self._turns:
-                    self._phase = _ASLEEP
-                    return
+            bands = self._bands
+            if bands and all_within(bands, readings, start) and self._turns:
+                self._phase = _ASLEEP
+                return
+            for band in bands:
                 band.held = False
             copy(self._readings, readings, 0, start, len(self._readings))
             self._battery = min(battery_mv // BATTERY_STEP_MV, 0x3FFF)
-            self._tries = (LATER_TRIES if self._failures else WATCH_TRIES if band else TRIES) if self._rest else 1
+            self._tries = (LATER_TRIES if self._failures else WATCH_TRIES if bands else TRIES) if self._rest else 1
             self._sends = _MOST_SENDS
             self._phase = _SENDING
 
@@ -177,7 +187,7 @@ class Spoke:
         phase = self._phase
         self.listening, self.resting = phase >= _SENDING, phase == _ASLEEP
         if self.resting:
-            turns = 1 if self._band and self._band.held else self._turns
+            turns = 1 if self._looks() else self._turns
             periods = min(turns - 1, max(0, LONGEST_SLEEP_MS - self._turn_ms) // self._period_ms)
             self.idle_ms = min(self._turn_ms + periods * self._period_ms, LONGEST_SLEEP_MS)
         else:
@@ -199,6 +209,10 @@ class Spoke:
         self._failures = 0
         self._phase = _ASLEEP
 
+    def _looks(self) -> bool:
+        """In every turn."""
+        return self._bands[0].held if self._bands else False
+
     def _pass(self, passed_ms: int) -> None:
         since_ms = self._since_rest_ms + (passed_ms & (1 << SINCE_SHIFT) - 1)
         self._since += min((passed_ms >> SINCE_SHIFT) + (since_ms >> SINCE_SHIFT), _MOST_SINCE - self._since)
@@ -207,22 +221,24 @@ class Spoke:
         self._debt_ms = max(0, self._debt_ms - passed_ms)
         self._turn_ms -= passed_ms
         if self._turn_ms <= 0:
-            turns, band = 1 + -self._turn_ms // self._period_ms, self._band
+            turns = 1 + -self._turn_ms // self._period_ms
             self._turns = max(0, self._turns - turns)
-            if band:
+            for band in self._bands:
                 band.pass_turns(turns)
             self._turn_ms = self._period_ms - -self._turn_ms % self._period_ms
-            if self._phase == _ASLEEP and (not self._turns or (band and band.held)):
+            if self._phase == _ASLEEP and (not self._turns or self._looks()):
                 self._phase = _SAMPLING
 
     def _send(self) -> int:
         settings, report, since = self._settings, self._report, self._since
         report[0], report[1] = REPORT | settings.station >> 8, settings.station & 255
-        prompt = self._band and self._failures < _PROMPT_WAKES
+        prompt = self._bands and self._failures < _PROMPT_WAKES
         status = self._battery | min(self._failures, RESTING - 1 if prompt else RESTING) << 14
         pack_into(REPORT_LAYOUT, report, BODY_AT, self._ticket, since & 0xFFFF, since >> 16 | self._cause << 14, status)
         end = copy(report, self._readings, READINGS_AT, 0, len(self._readings))
-        length = self._cipher.seal(report, BODY_AT, self._band.write_trend(report, end) if self._band else end)
+        for band in self._bands:
+            end = band.write_trend(report, end)
+        length = self._cipher.seal(report, BODY_AT, end)
         self._tag = bytes(report[length - Siv.size : length])
         self._sends -= 1
         self._debt_ms += settings.spacing_ms
@@ -240,15 +256,23 @@ class Spoke:
                 self._phase, self._tries = _SENDING, TRIES
             else:
                 self.obey(ticket, packet, BODY_AT)
-                self._band = self._next_band(packet, end) if kind == WATCH else None
+                if kind == WATCH:
+                    self._begin_bands(packet, end)
+                else:
+                    self._bands.clear()
 
-    def _next_band(self, orders: bytearray, end: int) -> Band:
-        band = self._band or Band()
-        if end > ORDERS_END + FORECAST_BYTES:
-            end -= TERMS_BYTES
-            band.take_terms(orders, end)
-        band.begin(read_word(self._readings, 0), bytes(orders[ORDERS_END:end]))
-        return band
+    def _begin_bands(self, orders: bytearray, end: int) -> None:
+        bands, rows, at = self._bands, self._settings.rows, ORDERS_END
+        terms_at = end - TERMS_BYTES * rows  # forecasts alone are shorter than the terms
+        for row in range(rows):
+            if row == len(bands):
+                bands.append(Band())
+            band = bands[row]
+            if terms_at >= ORDERS_END:
+                band.take_terms(orders, terms_at + TERMS_BYTES * row)
+            length = 0 if band.reach == NO_TOLERANCE else FORECAST_BYTES
+            band.begin(read_word(self._readings, WORD_BYTES * row), bytes(orders[at : at + length]))
+            at += length
 
     def _take_ticket(self, ticket: bytes) -> None:
         self._ticket = ticket
@@ -256,7 +280,7 @@ class Spoke:
 
     def _give_up(self) -> None:
         if self._rest:
-            doublings = max(0, self._failures + 1 - _PROMPT_WAKES) if self._band else self._failures
+            doublings = max(0, self._failures + 1 - _PROMPT_WAKES) if self._bands else self._failures
             self._turns = min(1 << min(doublings, 8), self._rest)
         else:
             self._period_ms = min(self._period_ms + (self._period_ms >> 1), _LONGEST_GAP_MS)

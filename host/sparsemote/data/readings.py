@@ -36,6 +36,11 @@ _NO_OPTIONS = ReadOptions()
 
 def read_readings(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) -> pd.DataFrame:
     """A float column a node, NaN where it has no reading, and a row a round, indexed by ascending time."""
+    return read_with_unit(source, options)[0]
+
+
+def read_with_unit(source: Path | pd.DataFrame, options: ReadOptions) -> tuple[pd.DataFrame, str | None]:
+    """The readings, and their unit if the source states one of the usual ones."""
     name = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
     with remarks_merged():
         if isinstance(source, Path) and source.is_dir():
@@ -53,7 +58,8 @@ def read_readings(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTION
         warn(name, f"many rows are missing; if one is written only when a value changes, pass {option('hold')}")
     readings = on_one_grid(frames, options, name, hold=bool(hold))
     quantities.point_out_far_nodes(readings, name)
-    return readings
+    units = {block.unit for block in blocks if block.unit}
+    return readings, words.SYMBOLS.get(units.pop().lower()) if len(units) == 1 else None
 
 
 def cut_to_deployments(readings: pd.DataFrame, nodes: pd.DataFrame) -> pd.DataFrame:

@@ -81,6 +81,7 @@ _UNITS = {
     "": r"m?v|[hk]?pa|[md]?bar|psi|psu|pp[mbt]|lux|dbm?|[cm]?m|ft|m/s|km/h|w/m.|[µμum]g/(l|m.)|ma|m./m.|[µμum]s/cm",
 }
 TEMPERATURE_UNITS = ("°C", "°F", "K")
+SYMBOLS = {unit.lower(): unit for unit in (*TEMPERATURE_UNITS, "%", "Pa", "hPa", "kPa", "mbar", "ppm", "m/s", "km/h")}
 WITH_UNIT = re.compile(
     r"([-+\N{MINUS SIGN}]?\d*[.,]?\d+)\s?((?![eE][-+]?\d)(?:[^\W\d_]|[°%℃℉*])[^\s,.:]{0,7}(?: [CF]| RH)?)"
 )

@@ -201,7 +201,7 @@ class Emulator:
         sink = next((done for done in finished if self._is_current(done.session, done.round)), None)
         finished.clear()
         if isinstance(self.core, WatchingTimetable):
-            self.core.bands.news.clear()
+            self.core.clear_news()
         charged = np.array(self.meter.alive)
         return RoundOutcome(start_ms, charged, alive, alive & ~self._booted, self._sampled, current, sink)
 

@@ -16,8 +16,9 @@ from sparsemote.emulator.shared_cipher import share_cipher
 from sparsemote.fixed.kernels import compile_kernels
 from sparsemote.report.battery import battery_figures
 from sparsemote.report.folders import Out, claim
-from sparsemote.report.results import RUN_FILES, Results
+from sparsemote.report.results import RUN_FILES, RUN_TABLES, Results
 from sparsemote.report.run_page import run_files
+from sparsemote.report.several import file_names
 from sparsemote.scenario.loading import SCENARIO_FILE, put
 from sparsemote.scenario.packing import input_paths, pack
 from sparsemote.scenario.plugins import load_with_plugins
@@ -45,7 +46,8 @@ def run(
     """
     changes = {**(changes or {}), **({} if seed is None else {"seed": seed})}
     keys, plugins = load_with_plugins(scenario, changes)
-    with claim(out, "run", (*RUN_FILES, SCENARIO_FILE), overwrite, input_paths(keys).values()) as folder:
+    names = (*file_names(RUN_TABLES, keys.quantities or ()), *RUN_FILES, SCENARIO_FILE)
+    with claim(out, "run", names, overwrite, input_paths(keys).values()) as folder:
         options = [] if backend == "python" else ["--backend", backend]
         packed = pack(keys, {key: changes[key] for key in plugins.names}, options)
         if folder:
@@ -53,10 +55,11 @@ def run(
         compile_kernels()
         results = _emulate(set_up(keys, plugins=plugins), backend, progress)
         for place, path in packed.paths.items():
-            put(results.summary["settings"], place, path)
+            for part in results.quantities.values() or [results]:
+                put(part.summary["settings"], place, path)
         if folder:
             title = Path(scenario).resolve().name
-            folder.write({**packed.files, **run_files(results, title), SCENARIO_FILE: packed.scenario})
+            folder.write({**packed.files, **run_files(results, title), SCENARIO_FILE: packed.scenario}, folder.tables())
     return results
 
 

@@ -1,6 +1,6 @@
 """Each round's results beside the float reference and the truth, and the figures of a whole run."""
 
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from itertools import compress
 from typing import Any
@@ -20,7 +20,8 @@ from sparsemote.report.battery import battery_figures
 from sparsemote.report.faults import nodes_named
 from sparsemote.report.files import plain
 from sparsemote.report.metrics import coverage_95, misses, relative_error, rmse, unread_errors, worst
-from sparsemote.report.results import RESULTS_FORMAT, Results
+from sparsemote.report.results import RESULTS_FORMAT, RUN_TABLES, Results
+from sparsemote.report.several import joined
 from sparsemote.sink.build import build_tracker
 from sparsemote.sink.compare import Comparison
 from sparsemote.sink.hub import Hub
@@ -73,7 +74,8 @@ class Scorer:
         self._truth = setup.world.truth.to_numpy()
         self._estimates, self._std, self._reference = np.full((3, *self._truth.shape), np.nan)
         self._selected = np.zeros((len(self._truth), self._model.nodes), int)
-        self._reported, self._read, self._charged, self._lapsed = np.zeros((4, *self._selected.shape), bool)
+        self._reported, self._read, self._charged = np.zeros((3, *self._selected.shape), bool)
+        self._lapsed = np.zeros(self._truth.shape, bool)
         self._centralized = Centralized(self._model, setup.world.history)
         self._comparison = Comparison(self._model, averaged=setup.stations.filter is not None)
         self._figures: list[dict[str, float]] = []
@@ -100,7 +102,7 @@ class Scorer:
         self._reported[round_] = outcome.sampled & (sensed != NO_READING).any(axis=1)
         self._charged[round_] = charged(self._setup, outcome)
         if self._setup.scenario.selection.watches:
-            wanted |= outcome.sampled
+            wanted |= np.repeat(outcome.sampled, model.rows_a_node)
             self._lapsed[round_] = outcome.sink.estimate.lapsed if outcome.sink else True
         taken = np.flatnonzero(steps != NO_READING)
         measured = taken[wanted[taken]]
@@ -109,7 +111,7 @@ class Scorer:
         @cache
         def in_float(rows: bytes) -> Estimate:
             indices = np.frombuffer(rows, np.intp)
-            return model.estimate(indices, np.multiply(steps[indices], model.step, dtype=np.float64))
+            return model.estimate(indices, model.readings(indices, steps[indices]))
 
         held: list[tuple[bool, Estimate]] = []  # whether it came from all of the readings, and the estimate
         differences = []
@@ -134,7 +136,7 @@ class Scorer:
         self._paid_rounds += self.paid
         shown = held[0][1] if held else model.nothing()
         self._estimates[round_], self._std[round_] = shown.values, shown.std
-        readings = np.multiply(steps[measured], model.step, dtype=np.float64)
+        readings = model.readings(measured, steps[measured])
         self._reference[round_] = self._centralized.observe(measured, readings, outcome.sink).values
         self._figures.append(
             {
@@ -152,35 +154,46 @@ class Scorer:
 
     def results(self, emulator: Emulator, backend: dict[str, Any]) -> Results:
         """`backend` holds the figures of where the nodes ran."""
+        trace = bytes(emulator.capture.data)
+        return joined([self._results(part, emulator, backend, trace) for part in self._model.quantities], RUN_TABLES)
+
+    def _results(self, part: Model, emulator: Emulator, backend: dict[str, Any], trace: bytes) -> Results:
+        """Of one quantity."""
         setup, done, frames = self._setup, len(self._figures), emulator.radio.log
-        truth = setup.world.truth.iloc[:done]
-        self._truth, self._selected = self._truth[:done], self._selected[:done]
-        self._estimates, self._std, self._reference = self._estimates[:done], self._std[:done], self._reference[:done]
-        self._read, watches = self._read[:done], setup.scenario.selection.watches
+        world, own, quantity = setup.world.of(part), self._model.columns(part), setup.scenario.measured[part.place]
+        truth, lapsed = world.truth.iloc[:done], self._lapsed[:done, own]
+        values, estimates, std, reference = (
+            table[:done, own] for table in (self._truth, self._estimates, self._std, self._reference)
+        )
         rounds = pd.DataFrame(self._figures, index=truth.index)
-        rounds["error"] = relative_error(self._estimates, self._truth, self._model.turn)
-        rounds["reference_error"] = relative_error(self._reference, self._truth, self._model.turn)
+        rounds["error"] = relative_error(estimates, values, part.turn)
+        rounds["reference_error"] = relative_error(reference, values, part.turn)
         # The round that ends a network's life says nothing of how well it works.
         scored = rounds.iloc[: self._paid_rounds] if setup.scenario.until_empty and self._paid_rounds else rounds
         differences = pd.Series(self._comparison.differences, dtype=float)
+        read = (self._selected | self._read)[:done]
+        bound = emulator.core.rmse_bound if isinstance(emulator.core, Timetable) and not self._model.parts else None
+        guarantee = (
+            _guarantee(setup.terms[part.place], estimates, world.readings[:done], lapsed) if setup.terms else None
+        )
         summary = {
             "format": RESULTS_FORMAT,
             "sparsemote": version("sparsemote"),
             "seed": setup.scenario.seed,
             "rounds": len(rounds),
             "nodes": self._model.nodes,
-            "quantity": setup.scenario.measured[0].name,
-            "unit": setup.scenario.measured[0].unit,
+            "quantity": quantity.name,
+            "unit": quantity.unit,
             "read_a_round": setup.count,
-            "full_turn": self._model.turn,
+            "full_turn": part.turn,
             "nodes_complete": scored["complete"].sum() / max(1, scored["stations"].sum()),
             "nodes_converged": scored["converged"].sum() / max(1, scored["stations"].sum()),
             "median_error": scored["error"].median(),
             "median_reference_error": scored["reference_error"].median(),
-            **self._error_figures(len(scored)),
-            "rmse_unread_bound": emulator.core.rmse_bound if isinstance(emulator.core, Timetable) else None,
+            **_error_figures(part, estimates, std, values, read, len(scored)),
+            "rmse_unread_bound": bound,
             "reports_a_round": self._reported[:done].sum() / done,
-            "guarantee": setup.terms and self._guarantee(setup.terms),
+            "guarantee": guarantee,
             "agreement": {
                 "passed": self._comparison.passed,
                 "results_compared": len(differences),
@@ -207,23 +220,13 @@ class Scorer:
         summary["settings"]["protocol"]["solver"] = self._model.solver
         for key, name in setup.plugins.names.items():
             summary["settings"][key.partition(".")[0]][key.partition(".")[2]] = name
-        estimates, std, reference = [
-            pd.DataFrame(values, truth.index, truth.columns) for values in (self._estimates, self._std, self._reference)
-        ]
-        selected, reported, lapsed, alive, battery_j = [
-            pd.DataFrame(values, truth.index, setup.network.ids)
-            for values in (
-                self._selected,
-                1 * self._reported[:done],
-                1 * self._lapsed[:done],
-                self._alive,
-                self._battery_j,
-            )
-        ]
+        of_signal = partial(pd.DataFrame, index=truth.index, columns=truth.columns)
+        of_nodes = partial(pd.DataFrame, index=truth.index, columns=setup.network.ids)
         return Results(
-            estimates, std, reference, truth, selected, rounds, plain(summary), bytes(emulator.capture.data), frames,
-            alive, battery_j if setup.budget else None, setup.network.positions, setup.links,
-            reported, lapsed if watches else None,
+            of_signal(estimates), of_signal(std), of_signal(reference), truth, of_nodes(self._selected[:done]), rounds,
+            plain(summary), trace, frames, of_nodes(self._alive), of_nodes(self._battery_j) if setup.budget else None,
+            setup.network.positions, setup.links, of_nodes(1 * self._reported[:done]),
+            of_nodes(1 * lapsed) if setup.terms else None,
         )  # fmt: skip
 
     def _routes(self) -> dict[str, dict[str, str | float]]:
@@ -241,37 +244,6 @@ class Scorer:
         signal[:, samples] = np.array([values, deviations]) * (self._model.signal_step * RESULT_STEPS)
         noise_deviation = result.noise_deviation * self._model.step * RESULT_STEPS
         return self._model.with_unseen(Estimate(signal[0], signal[1], result.converged), noise_deviation, readings)
-
-    def _error_figures(self, rounds: int) -> dict[str, float]:
-        """For a field, over the first rounds' unread nodes. Any other signal has only its coverage."""
-        errors = blind = np.full_like(self._truth, np.nan)
-        if self._model.is_field:
-            errors = unread_errors(self._estimates, self._truth, self._selected | self._read, self._model.turn)
-            errors[rounds:] = np.nan
-            if self._model.prior:
-                blind = unread_errors(self._model.prior.mean, self._truth, np.isnan(errors))
-        scored = errors if self._model.is_field else self._estimates - self._truth
-        if self._model.is_sparse:  # the zeros, which are nearly all found, would hide the rest
-            scored[self._truth == 0] = np.nan
-        return {
-            "rmse_unread": rmse(errors),
-            "worst_error": worst(errors),
-            "rmse_training_mean": rmse(blind),
-            "coverage_95": coverage_95(scored, self._std),
-        }
-
-    def _guarantee(self, terms: Terms) -> dict[str, float]:
-        """Over all cells that have a reading, lapsed or not. A round without a sink has no estimates to judge."""
-        estimates, done = self._estimates, len(self._estimates)
-        readings = self._setup.world.readings[:done]
-        judged = ~np.isnan(readings) & ~np.isnan(estimates)
-        broken = terms.broken(estimates, readings)
-        return {
-            "kept": 1 - broken.sum() / max(1, judged.sum()),
-            "lapsed": self._lapsed[:done].mean(),
-            "broken_unannounced": int(np.sum(broken & ~self._lapsed[:done])),
-            "rmse_all": rmse(misses(estimates, readings, self._model.turn)),
-        }
 
     def _warnings(self, rounds: pd.DataFrame, emulator: Emulator) -> list[str]:
         searching = [self._setup.network.ids[node] for node in sorted(emulator.searching)]
@@ -306,6 +278,38 @@ class Scorer:
             (unused, "The nodes file has cost_j, so the board and the modem are not charged for."),
         ]  # fmt: skip
         return [note for applies, note in notes if applies]
+
+
+def _error_figures(
+    model: Model, estimates: Floats, std: Floats, truth: Floats, read: Flags, rounds: int
+) -> dict[str, float]:
+    """For a field, over the first rounds' unread nodes. Any other signal has only its coverage."""
+    errors = blind = np.full_like(truth, np.nan)
+    if model.is_field:
+        errors = unread_errors(estimates, truth, read, model.turn)
+        errors[rounds:] = np.nan
+        if model.prior:
+            blind = unread_errors(model.prior.mean, truth, np.isnan(errors))
+    scored = errors if model.is_field else estimates - truth
+    if model.is_sparse:  # the zeros, which are nearly all found, would hide the rest
+        scored[truth == 0] = np.nan
+    return {
+        "rmse_unread": rmse(errors),
+        "worst_error": worst(errors),
+        "rmse_training_mean": rmse(blind),
+        "coverage_95": coverage_95(scored, std),
+    }
+
+
+def _guarantee(terms: Terms, estimates: Floats, readings: Floats, lapsed: Flags) -> dict[str, float]:
+    """Over all cells that have a reading, lapsed or not. A round without a sink has no estimates to judge."""
+    judged, broken = ~np.isnan(readings) & ~np.isnan(estimates), terms.broken(estimates, readings)
+    return {
+        "kept": 1 - broken.sum() / max(1, judged.sum()),
+        "lapsed": lapsed.mean(),
+        "broken_unannounced": int(np.sum(broken & ~lapsed)),
+        "rmse_all": rmse(misses(estimates, readings, terms.turn)),
+    }
 
 
 def _traffic(setup: Setup, emulator: Emulator, frames: pd.DataFrame, rounds: int) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from sparsemote.data.together import of_quantity
 from sparsemote.emulator import signals
 from sparsemote.emulator.faults import with_faulty_sensors
 from sparsemote.emulator.series import series_world
@@ -40,7 +41,11 @@ def set_up(scenario: Scenario, plugins: Plugins | None = None) -> Setup:
 def _for_rounds(
     scenario: Scenario, network: Network, logs: pd.DataFrame | None, rounds: int | None, plugins: Plugins
 ) -> Setup:
-    world = _as_sensed(_world(scenario, network, logs, rounds), scenario, network.ids, plugins)
+    worlds = {
+        quantity.name: _world(alone, network, None if logs is None else of_quantity(logs, place), rounds, place)
+        for place, (quantity, alone) in enumerate(zip(scenario.measured, scenario.apart, strict=True))
+    }
+    world = _as_sensed(signals.joined_world(worlds), scenario, network.ids, plugins)
     return Setup(scenario, network, world.model, world.history, signal_interval_s(scenario, logs), plugins, world)
 
 
@@ -65,7 +70,9 @@ def _as_sensed(world: signals.World, scenario: Scenario, ids: list[str], plugins
     return replace(world, readings=readings, model=replace(world.model, own_solver=plugins.solver))
 
 
-def _world(scenario: Scenario, network: Network, logs: pd.DataFrame | None, rounds: int | None) -> signals.World:
+def _world(
+    scenario: Scenario, network: Network, logs: pd.DataFrame | None, rounds: int | None, place: int
+) -> signals.World:
     signal, ids = scenario.signal, network.ids
     if signal.kind == "sparse":
         return signals.sparse_world(scenario, signal, len(ids), rounds)
@@ -74,6 +81,6 @@ def _world(scenario: Scenario, network: Network, logs: pd.DataFrame | None, roun
     if signal.kind == "sparse-field":
         return signals.sparse_field_world(scenario, signal, ids, rounds)
     if signal.kind == "synthetic":
-        return signals.synthetic_world(scenario, signal, ids, network.positions, rounds)
+        return signals.synthetic_world(scenario, signal, ids, network.positions, rounds, place)
     assert logs is not None
     return signals.replayed_world(scenario, signal, logs, rounds)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sparsemote.arrays import Floats, Indices
+from sparsemote.data.together import of_quantity, side_by_side
 from sparsemote.errors import InputError
 from sparsemote.fixed.numbers import step_for, to_steps
 from sparsemote.network.models import build_model, signal_generator, split_logs
@@ -14,7 +15,7 @@ from sparsemote.scenario.schema import MOST_ROUNDS, ReadingsKeys, Scenario, Spar
 from sparsemote.scenario.seeds import Stream, generator
 from sparsemote.tracking.kalman.learner import LEAST_ROWS
 from sparsemote.tracking.kalman.screen import FAR, outlying
-from sparsemote.tracking.model import Model
+from sparsemote.tracking.model import Model, by_node, of_quantities
 
 DEFAULT_ROUNDS = 10
 MOST_CELLS = 20_000_000  # rounds times samples, or times readings
@@ -24,6 +25,7 @@ _MOST_HALVINGS = 4  # a reading may still be twice the history's largest
 _WILD_WIDTHS = 32  # a value this far out would not fit a sensor that was ranged for the rest
 _LEAST_GRAINS = 128  # the peak counts as this many of the logs' finest differences at least
 _WAVES = 40
+_LEVELS = {"humidity": (60, -2.5), "pressure": (1013, 0.5)}  # in % and hPa, and the change for each degree
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,36 @@ class World:
     history: Floats  # the readings before the first round; for the tracker, as far apart as the rounds
     samples: Indices | None = None  # of a series: [round, sample] in sensor steps, from which nodes make their readings
 
+    def of(self, part: Model) -> "World":
+        """One of its quantities."""
+        own = self.model.columns(part)
+        return World(
+            part, of_quantity(self.truth, part.place), self.readings[:, own], self.history[:, own], self.samples
+        )
+
     def sensed(self) -> Iterator[Indices]:
         """Each round's readings in sensor steps, a row for each node."""
-        return (to_steps(row, self.model.step).reshape(self.model.nodes, -1) for row in self.readings)
+        return (to_steps(row, self.model.steps).reshape(self.model.nodes, -1) for row in self.readings)
 
     def inputs(self) -> Iterator[Indices]:
         """Each round's sensor outputs: [node, sample, row]. Only a series has more than one sample in a round."""
         if self.samples is None:
             return (sensed[:, None, :] for sensed in self.sensed())
         return (np.broadcast_to(series[:, None], (self.model.nodes, len(series), 1)) for series in self.samples)
+
+
+def joined_world(worlds: dict[str, World]) -> World:
+    """From each quantity's, by name."""
+    each = list(worlds.values())
+    if len(each) == 1:
+        return each[0]
+    check_size(len(each[0].truth), len(each) * each[0].model.nodes)
+    return World(
+        of_quantities([world.model for world in each]),
+        side_by_side({name: world.truth for name, world in worlds.items()}),
+        by_node([world.readings for world in each]),
+        by_node([world.history for world in each]),
+    )
 
 
 def sparse_world(scenario: Scenario, keys: SparseKeys, nodes: int, rounds: int | None) -> World:
@@ -69,10 +92,15 @@ def replayed_world(scenario: Scenario, keys: ReadingsKeys, logs: pd.DataFrame, r
 
 
 def synthetic_world(
-    scenario: Scenario, keys: SyntheticKeys, ids: list[str], positions: Floats | None, rounds: int | None
+    scenario: Scenario, keys: SyntheticKeys, ids: list[str], positions: Floats | None, rounds: int | None, place: int
 ) -> World:
-    """Hourly temperatures: a daily cycle that differs from place to place, and smooth weather that drifts."""
-    rounds, rng = rounds or DEFAULT_ROUNDS, generator(scenario.seed, Stream.SIGNAL)
+    """Hourly temperatures: a daily cycle that differs from place to place, and smooth weather that drifts.
+
+    Each further quantity, by its `place` in a report, has weather of its own. Humidity and pressure have their levels.
+    """
+    rounds, rng, [quantity] = rounds or DEFAULT_ROUNDS, generator(scenario.seed, Stream.SIGNAL), scenario.measured
+    rng = rng.spawn(place)[-1] if place else rng
+    level, swing = _LEVELS.get(quantity.measures or quantity.name, (18, 1))
     check_size(keys.history + rounds, len(ids))
     if positions is None:
         angles = 2 * np.pi * np.arange(len(ids)) / len(ids)
@@ -84,7 +112,9 @@ def synthetic_world(
     for hour in range(keys.history + rounds):
         weather = 0.9 * weather + np.sqrt(1 - 0.9**2) * rng.normal(size=_WAVES)
         day = np.sin(2 * np.pi * hour / 24) * (3 + waves @ sun)
-        hours.append(18 + waves @ (climate + 1.5 * weather) + day + rng.normal(0, keys.noise, len(ids)))
+        hours.append(
+            level + swing * waves @ (climate + 1.5 * weather) + swing * day + rng.normal(0, keys.noise, len(ids))
+        )
     table = pd.DataFrame(hours, columns=ids)
     truth = table.iloc[keys.history :].reset_index(drop=True).rename_axis("round")
     return _field_world(scenario, table.iloc[: keys.history], truth)

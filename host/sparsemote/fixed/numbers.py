@@ -20,7 +20,7 @@ def step_for(peak: float) -> float:
     return math.ldexp(1.0, max(math.frexp(peak)[1] - _PEAK_BITS, -1022))
 
 
-def to_steps(readings: Floats, step: float) -> Indices:
+def to_steps(readings: Floats, step: float | Floats) -> Indices:
     """Whole sensor steps. A reading that is missing or would saturate becomes NO_READING, never a clipped number."""
     with np.errstate(over="ignore"):
         steps = np.rint(readings / step)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from sparsemote.data.together import of_quantity, side_by_side
 from sparsemote.errors import InputError, some
 from sparsemote.hardware.boards import IDEAL, Board
 from sparsemote.hardware.modems import MODEMS
@@ -20,6 +21,7 @@ from sparsemote.scenario.loading import scenario_name
 from sparsemote.scenario.plugins import load_with_plugins
 from sparsemote.scenario.quantities import Quantity
 from sparsemote.scenario.schema import Scenario
+from sparsemote.tracking.model import of_quantities
 from sparsemote_node.settings import DIRECT
 
 _AGREED = (
@@ -51,10 +53,12 @@ class Fleet:
 
     def air_key(self, key: bytes) -> bytes:
         """The key, bound to all that stations must agree on. So another scenario's frames are refused, not misread."""
-        settings, step = self.deployment.shared, self.deployment.model.step
+        settings, model = self.deployment.shared, self.deployment.model
+        names = self.scenario.quantities or ()
+        step = [*names, *(part.step for part in model.parts)] if model.parts else model.step
         # A tree's deadline follows from the scenario's links, and stations that differ on it still work together.
-        names = [name for name in _AGREED if name != "deadline_ms" or settings.exchange != DIRECT]
-        agreed = [self.ids, step, *(getattr(settings, name) for name in names)]
+        fields = [name for name in _AGREED if name != "deadline_ms" or settings.exchange != DIRECT]
+        agreed = [self.ids, step, *(getattr(settings, name) for name in fields)]
         if self.deployment.stations.star:  # all else comes in the nodes' orders
             agreed = ["star", step]
         return hmac.digest(key, json.dumps(agreed).encode(), "sha256")
@@ -77,18 +81,24 @@ def load_fleet(
         raise InputError("\n".join(problems))
     keys = for_boards(written)
     network, logs = read_network(keys)
-    history = pd.DataFrame(columns=network.ids, dtype=float)
+    history = side_by_side({each.name: pd.DataFrame(columns=network.ids, dtype=float) for each in keys.measured})
     if keys.signal.kind == "field" and logs is not None:
         history = split_logs(keys.signal, logs, keys.solver)[0]
-    model = build_model(keys, len(network.ids), history, keys.signal.resolution or ADC_STEP_V, logs)
-    model = replace(model, own_solver=plugins.solver)
+    parts = [
+        build_model(
+            alone, len(network.ids), of_quantity(history, place), alone.resolution or ADC_STEP_V,
+            None if logs is None else of_quantity(logs, place),
+        )
+        for place, alone in enumerate(keys.apart)
+    ]  # fmt: skip
+    model = replace(of_quantities(parts), own_solver=plugins.solver)
     deployment = Deployment(keys, network, model, history.to_numpy(), signal_interval_s(keys, logs), plugins)
     return Fleet(deployment, logs, key_place(scenario, key), scenario_name(scenario))
 
 
 def for_boards(scenario: Scenario) -> Scenario:
     """Of the made-up signals only the shape is kept: nothing that was invented may teach a real network."""
-    keys = scenario.changed("signal", resolution=scenario.resolution or ADC_STEP_V)
+    keys = scenario.changed("signal", resolution=scenario.signal.resolution or ADC_STEP_V)
     keys = keys.changed("channel", modem=scenario.modem_name)  # whatever board is then found, the sink expects this one
     if keys.board.kind == IDEAL:  # real boards, whatever their kind, need room to be late
         keys = keys.changed("board", kind=None)
@@ -109,7 +119,7 @@ def only_emulated(scenario: Scenario) -> list[str]:
         problems.append(f"this modem's packets hold {modem.most_bytes} bytes: lower protocol.frame_bytes")
     if not scenario.protocol.authenticate:
         problems.append("boards always authenticate, since joining rests on it: remove protocol.authenticate")
-    if scenario.board.sensor == "code" and signal.resolution is None:
+    if any(each.sensor == "code" and each.step is None for each in scenario.measured):
         problems.append("signal.resolution is missing: say what one step of the numbers from read(row) is worth")
     if (
         signal.kind == "synthetic"
@@ -135,6 +145,11 @@ def check_nodes(fleet: Fleet) -> None:
 
 def check_sensor(scenario: Scenario, logs: pd.DataFrame | None) -> None:
     """Raise InputError if boards could only guess at their sensor, or if it cannot have given the logs."""
+    for place, alone in enumerate(scenario.apart):
+        _check_sensor(alone, None if logs is None else of_quantity(logs, place))
+
+
+def _check_sensor(scenario: Scenario, logs: pd.DataFrame | None) -> None:
     name, step = scenario.board.sensor, scenario.resolution or ADC_STEP_V
     if name is None and scenario.signal.kind not in ("sparse", "series"):
         raise InputError(

@@ -118,8 +118,8 @@ class Recorder:
         self._diagnosis.heard_bytes += len(heard)
         sending = self._sink.exchange(self._time.run_ms & TICK_MASK, heard, strength_dbm)
         self._idle_ms = 0 if sending else self._sink.idle_ms
-        if self._alarms and isinstance(self._core, WatchingTimetable) and self._core.bands.unsaved:
-            self._core.bands.unsaved = False
+        if self._alarms and isinstance(self._core, WatchingTimetable) and self._core.bands[0].unsaved:
+            self._core.bands[0].unsaved = False
             self._alarms.note_reports()
             self._note_session()
             self._commit()
@@ -180,7 +180,7 @@ class Recorder:
             rounds = self._books.rounds(self._time.age_ms + wait_ms, period_ms)
             self._core.resume(self._books.left_j(setup.budget, rounds), int(rounds.max()))
         if isinstance(self._core, WatchingTimetable):
-            self._alarms = Alarms(state.notes, fleet.ids, self._core.bands)
+            self._alarms = Alarms(state.notes, fleet.ids, self._core.bands[0])
         else:
             state.notes.pop("alarms", None)
         self._outdated = False

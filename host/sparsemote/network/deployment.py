@@ -9,6 +9,7 @@ import pandas as pd
 from sparsemote.arrays import Floats
 from sparsemote.data.nodes import node_indices, read_nodes
 from sparsemote.data.readings import read_readings
+from sparsemote.data.together import side_by_side, together
 from sparsemote.errors import InputError, some
 from sparsemote.hardware.boards import BOARDS, DeepSleep
 from sparsemote.hardware.power import DAY_S, NO_DEEP_SLEEP, PowerModel
@@ -17,6 +18,7 @@ from sparsemote.network.settings import Stations, plan_stations
 from sparsemote.network.tdma import with_the_sink
 from sparsemote.network.topology import Network, build_network
 from sparsemote.scenario.plugins import Plugins
+from sparsemote.scenario.quantities import Quantity
 from sparsemote.scenario.schema import Scenario
 from sparsemote.scenario.seeds import Stream, generator
 from sparsemote.selection.lifetime import Budget, lifetime_bound
@@ -31,6 +33,7 @@ from sparsemote.sink.terms import Terms
 from sparsemote.sink.timetable import Timetable
 from sparsemote.sink.watch import WatchingTimetable
 from sparsemote.tracking.model import Model
+from sparsemote.tracking.several import as_one, parts_of
 from sparsemote.tracking.tracker import Learning, Tracker
 from sparsemote_node.settings import Settings
 
@@ -58,12 +61,12 @@ class Deployment:
         return self.scenario.selection.a_round(self.model.nodes)
 
     @cached_property
-    def terms(self) -> Terms | None:
-        """If the nodes watch."""
-        model, [each] = self.model, self.scenario.measured
+    def terms(self) -> list[Terms]:
+        """Of each of the model's quantities, if the nodes watch."""
         if not self.scenario.selection.watches:
-            return None
-        return Terms(each.tolerance, each.alarm_below, each.alarm_above, model.step, model.turn, each.step is not None)
+            return []
+        measured = self.scenario.measured
+        return [_terms(measured[part.place], part, named=len(measured) > 1) for part in self.model.quantities]
 
     @property
     def fewest(self) -> int:
@@ -165,10 +168,7 @@ class Deployment:
         """The tracker has learned `history`, which is this deployment's unless it is given."""
         keys, network, star = self.scenario.selection, self.network, self.stations.star
         if self.terms:
-            assert isinstance(tracker, Learning)
-            day = DAY_S / ((self.scenario.signal.kind == "field" and self.interval_s) or self.period_s)
-            history = self.history if history is None else history
-            tracker = Bands(tracker, self.terms, history, day if day > _LEAST_DAY else None)
+            tracker = self._with_bands(tracker, self.history if history is None else history)
         own, room_for_all = self.plugins.policy, self.shared.most_selected == self.model.nodes
         core = core_around(
             tracker, keys, seed, network.ids, self.model, self.budget, own, room_for_all, bool(star), network.positions
@@ -182,13 +182,20 @@ class Deployment:
                 core.longest_gap = keys.heartbeat
         return core
 
+    def _with_bands(self, tracker: Tracker, history: Floats) -> Tracker:
+        day, bands = DAY_S / ((self.scenario.signal.kind == "field" and self.interval_s) or self.period_s), []
+        for part, own, terms in zip(self.model.quantities, parts_of(tracker), self.terms, strict=True):
+            assert isinstance(own, Learning)
+            bands.append(Bands(own, terms, history[:, self.model.columns(part)], day if day > _LEAST_DAY else None))
+        return as_one(bands)
+
     def sink(self, core: SinkCore, key: bytes, seed: bytes, now_ms: int, saved: bytes, away_ms: int) -> Sink:
         """It goes on from what its station saved `away_ms` ago, if anything. `seed` must differ at each start."""
         if not (self.stations.star and isinstance(core, Timetable)):
             parents = self.stations.schedule.routes.parents
             return Sink(core, self.model, SlotStation(self.shared, parents, key, seed, now_ms, saved, away_ms))
         keys = {name: self.node_key(key, node) for node, name in enumerate(self.network.ids)}
-        hub = Hub(self.stations.star[1], core, keys, self.model.step, seed, now_ms, saved, away_ms)
+        hub = Hub(self.stations.star[1], core, keys, self.model.rows_a_node, seed, now_ms, saved, away_ms)
         return Sink(core, self.model, hub)
 
     def node_key(self, key: bytes, node: int) -> bytes:
@@ -219,19 +226,28 @@ class Deployment:
 
 
 def read_network(scenario: Scenario) -> tuple[Network, pd.DataFrame | None]:
-    """From the files that the scenario names, with its logs if it has any. Those of a field have the nodes' columns."""
-    signal, keys, logs = scenario.signal, scenario.network, None
-    if (signal.kind == "field" or signal.kind == "series") and signal.readings:
-        logs = read_readings(signal.readings, signal)
+    """From the files that the scenario names, with its logs if it has any. Those of a field are `side_by_side`."""
+    signal, keys, logs = scenario.signal, scenario.network, {}
+    for quantity, own in zip(scenario.measured, (alone.signal for alone in scenario.apart), strict=True):
+        if (own.kind == "field" or own.kind == "series") and own.readings:
+            logs[quantity.name] = read_readings(own.readings, own)
     nodes = read_nodes(keys.positions, getattr(signal, "date_order", None)) if keys.positions else None
-    if logs is None or signal.kind != "field":
-        return lay_out(scenario, None, nodes), logs
-    network = lay_out(scenario, list(logs.columns), nodes)
-    return network, network.deployed(logs)
+    if signal.kind != "field":
+        return lay_out(scenario, None, nodes), next(iter(logs.values()), None)
+    logs = together(logs)
+    network = lay_out(scenario, list(next(iter(logs.values())).columns), nodes)
+    return network, side_by_side({name: network.deployed(table) for name, table in logs.items()})
 
 
 def lay_out(scenario: Scenario, ids: list[str] | None, nodes: pd.DataFrame | None) -> Network:
     return build_network(scenario.network, ids, nodes, scenario.has_sink, generator(scenario.seed, Stream.LAYOUT))
+
+
+def _terms(each: Quantity, model: Model, named: bool) -> Terms:
+    try:
+        return Terms(each.tolerance, each.alarm_below, each.alarm_above, model.step, model.turn, each.step is not None)
+    except InputError as error:
+        raise InputError(f"{each.name}: {error}" if named else str(error)) from None
 
 
 def _given(figure: float | None, default: float) -> float:

@@ -99,7 +99,8 @@ def _star(scenario: Scenario, network: Network, interval_s: float) -> Stations:
     count = min(keys.a_round(nodes), nodes)
     exchange = plan_exchange(scenario)
     timing = plan_timing(scenario, exchange, nodes, count, interval_s)
-    shared = dict.fromkeys(firmware.FIELDS, 0) | {"exchange": firmware.STAR, "signal": firmware.FIELD, "rows": 1}
+    shared = dict.fromkeys(firmware.FIELDS, 0) | {"exchange": firmware.STAR, "signal": firmware.FIELD}
+    shared |= {"rows": len(scenario.measured), "frame_bytes": exchange.longest_bytes}
     spoke = {"reply_ms": exchange.reply_ms, "spacing_ms": exchange.spacing_ms}
     spoke["framed"] = int(not scenario.modem.packets)
     sink = {"station": nodes, "nodes": nodes, "most_selected": nodes, "announced": 1}
@@ -111,14 +112,15 @@ def _star(scenario: Scenario, network: Network, interval_s: float) -> Stations:
 def _shared(scenario: Scenario, network: Network, model: Model, most_selected: int) -> dict[str, int]:
     protocol, modem, width = scenario.protocol, scenario.modem, model.matrix.shape[1]
     direct, series = protocol.exchange == "direct", model.series_basis is not None
-    if most_selected * model.rows_a_node > MOST_ROWS:
+    rows = len(scenario.measured) if model.is_field else model.rows_a_node
+    if most_selected * rows > MOST_ROWS:
         raise InputError(f"a round holds up to {MOST_ROWS} readings: read fewer nodes or rows")
     if model.solver == "variational" and not direct and width > MOST_WIDTH:
         raise InputError(f'on a node, solver = "variational" takes up to {MOST_WIDTH} samples or modes, not {width}')
     return dict.fromkeys(firmware.FIELDS, 0) | {
         "nodes": model.nodes,
         "signal": firmware.SERIES if series else firmware.FIELD if model.is_field else firmware.SPARSE,
-        "rows": model.rows_a_node,
+        "rows": rows,
         "samples": model.samples if series else 0,
         "exchange": _EXCHANGES[protocol.exchange],
         "most_selected": most_selected,

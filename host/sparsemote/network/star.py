@@ -11,8 +11,7 @@ from sparsemote.errors import InputError
 from sparsemote.hardware.boards import BOARDS
 from sparsemote.network.timing import PeriodError
 from sparsemote.scenario.schema import LONGEST_PERIOD_S, Scenario
-from sparsemote.sink.hub import ORDERS_BYTES, REPORT_BYTES, StarTiming, wire_bytes
-from sparsemote_node.exchange.band import FORECAST_BYTES, TERMS_BYTES, TREND_BYTES
+from sparsemote.sink.hub import StarTiming, orders_bytes, report_bytes, wire_bytes
 from sparsemote_node.exchange.star import RETRY_REPLIES, TRIES, WATCH_TRIES
 
 _HOST_MS = 120  # for which the sink's computer may keep a node waiting. Each lost packet costs that much listening.
@@ -20,8 +19,6 @@ _DUTY_MARGIN = 1.25  # a node may run ten minutes ahead of its duty cycle, and m
 _SPARE_DUTY = 0.05  # of the sink's, for answers that have to be repeated
 _GUARDED_ROUNDS = 64  # of sleep, whose drift the guard time takes in if the period has room
 _LEAST_DRIFT = 20e-6
-_LONGEST_REPORT = REPORT_BYTES + TREND_BYTES
-_LONGEST_ORDERS = ORDERS_BYTES + FORECAST_BYTES + TERMS_BYTES
 
 
 @dataclass(frozen=True)
@@ -34,23 +31,30 @@ class Exchange:
     jitter_ms: int  # and how much longer that may take
     reply_ms: int  # after which the node gives up
     spacing_ms: int  # between a node's reports in the long run, for the duty cycle's sake
+    longest_bytes: int  # of any packet that a node may send or be sent
 
 
 def plan_exchange(scenario: Scenario) -> Exchange:
     """It is flashed into every node, so it depends on no node's place."""
     modem, duty_cycle, delay_ms = scenario.modem, scenario.duty_cycle, _longest_delay_ms(scenario)
-    forecasts = scenario.selection.tolerance is not None
-    report = wire_bytes(modem, REPORT_BYTES + forecasts * TREND_BYTES)
-    answer = wire_bytes(modem, ORDERS_BYTES + forecasts * FORECAST_BYTES)
+    measured = scenario.measured
+    count, tolerances = len(measured), sum(each.tolerance is not None for each in measured)
+    report, answer = wire_bytes(modem, report_bytes(count, tolerances)), wire_bytes(modem, orders_bytes(tolerances))
+    if scenario.selection.watches and (needed := orders_bytes(tolerances, count)) > modem.most_bytes:
+        raise InputError(
+            f"orders to watch {count} quantities take {needed} bytes, but a packet of the {scenario.modem_name} holds "
+            f"{modem.most_bytes}: measure fewer, or remove the tolerances and alarms"
+        )
     quickest_ms = modem.transit_ms(report) + modem.turn_ms + modem.transit_ms(answer)
     jitter_ms, report_ms = 2 * (modem.slack_ms + delay_ms), modem.airtime_ms(report)
-    # A node is flashed with these two, so they must hold whatever its orders will be.
-    plain = [wire_bytes(modem, size) for size in (REPORT_BYTES, ORDERS_BYTES)]
-    longest = [wire_bytes(modem, size) for size in (_LONGEST_REPORT, _LONGEST_ORDERS)]
+    # A node is flashed with these, so they must hold whatever its orders will be.
+    plain = [wire_bytes(modem, size) for size in (report_bytes(count), orders_bytes())]
+    sizes = [min(size, modem.most_bytes) for size in (report_bytes(count, count), orders_bytes(count, count))]
+    longest = [wire_bytes(modem, size) for size in sizes]
     spacing_ms = math.ceil(_DUTY_MARGIN * modem.airtime_ms(longest[0]) / duty_cycle) if duty_cycle < 1 else 0
     waiting_ms = max(sum(map(modem.transit_ms, plain)) + _HOST_MS, sum(map(modem.transit_ms, longest)) + _HOST_MS // 2)
     reply_ms = waiting_ms + modem.turn_ms + jitter_ms
-    return Exchange(report_ms, modem.airtime_ms(answer), quickest_ms, jitter_ms, reply_ms, spacing_ms)
+    return Exchange(report_ms, modem.airtime_ms(answer), quickest_ms, jitter_ms, reply_ms, spacing_ms, max(sizes))
 
 
 def _longest_delay_ms(scenario: Scenario) -> int:

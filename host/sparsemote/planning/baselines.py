@@ -9,7 +9,7 @@ import pandas as pd
 
 from sparsemote.arrays import Flags
 from sparsemote.fixed.numbers import to_steps
-from sparsemote.planning.planner import Planner
+from sparsemote.planning.planner import Planner, fixed_set
 from sparsemote.planning.replay import Replay
 from sparsemote.planning.site import Site
 from sparsemote.report.battery import steady_shares
@@ -48,7 +48,7 @@ def baselines(planner: Planner, keys: SelectionKeys, planned: Replay, rounds: in
     reporting = moved.selected.mean(axis=0) if moved.selected.any() else np.full(len(site.ids), 1 / len(moved))
     methods[SEND_ON_DELTA] = moved, planner.lasts(reporting, site.looking_costs if setup.stations.star else None)
     if not planner.question.fixed and not rows_lacking(site.world.history):
-        fixed = planner.fixed_set(count)
+        fixed = fixed_set([site], count)
         played = planner.baseline(fixed, rounds)
         methods["the best fixed set"] = played, planner.promise(fixed, played)
     rows = [(name, played.rmse, played.worst, lasts) for name, (played, lasts) in methods.items()]

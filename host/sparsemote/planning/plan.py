@@ -16,30 +16,34 @@ from sparsemote.fixed.kernels import compile_kernels
 from sparsemote.hardware.power import DAY_S
 from sparsemote.planning import findings
 from sparsemote.planning.baselines import as_many_on_delta, baselines, last_value
-from sparsemote.planning.choice import Choice, choose
-from sparsemote.planning.handover import run_command, scenario_files
+from sparsemote.planning.choice import Choice
+from sparsemote.planning.handover import quantity_in, run_command, scenario_files
 from sparsemote.planning.planner import Planner
-from sparsemote.planning.question import Question, ask
+from sparsemote.planning.question import BY_QUANTITY, Question, ask
 from sparsemote.planning.replay import Replay
-from sparsemote.planning.site import Source, load_site
+from sparsemote.planning.several import choose_together
+from sparsemote.planning.site import load_site
+from sparsemote.planning.sources import Source, Sources, name_logs
 from sparsemote.planning.ways import compare_ways
 from sparsemote.report.battery import battery_figures, days_in_words
 from sparsemote.report.files import plain
 from sparsemote.report.folders import Out, claim
 from sparsemote.report.metrics import coverage_95, rmse, worst
-from sparsemote.report.plan import PLAN_FILES, Plan
+from sparsemote.report.plan import PLAN_FILES, PLAN_TABLES, Plan
 from sparsemote.report.results import RESULTS_FORMAT
+from sparsemote.report.several import file_names, joined
+from sparsemote.scenario.quantities import ForEach
 
 
 def plan(
-    readings: Source,
+    readings: Sources,
     *,
     nodes: Source | None = None,
     select: int | None = None,
-    target_error: float | None = None,
-    tolerance: float | None = None,
-    alarm_below: float | None = None,
-    alarm_above: float | None = None,
+    target_error: ForEach | None = None,
+    tolerance: ForEach | None = None,
+    alarm_below: ForEach | None = None,
+    alarm_above: ForEach | None = None,
     train: float = 0.6,
     lifetime: float | None = None,
     days: float | None = None,
@@ -66,33 +70,50 @@ def plan(
     "non-negative", "degrees" or "radians". `reading` takes the options that say how to read the file: `time_column`,
     `node_column`, `value_column`, `columns`, `where`, `sheet`, `missing`, `interval`, `hold`, `date_order`, `zone`,
     `start` and `end`.
+
+    For several quantities, `readings` is a list of files or a dict by name, or `value_column` is a list. The target,
+    the tolerance and the alarms are then one number for all, or a dict by name.
     """
-    question = ask(
+    options = dict(
         select=select, target_error=target_error, train=train, lifetime=lifetime, days=days, fixed=fixed,
         exclude=exclude, board=board, modem=modem, sensor=sensor, domain=domain, seed=seed, tolerance=tolerance,
         alarm_below=alarm_below, alarm_above=alarm_above, **reading,
     )  # fmt: skip
-    sources = [Path(source) for source in (readings, nodes) if isinstance(source, str | Path)]
-    with claim(out, "plan", PLAN_FILES, overwrite, sources) as folder:
-        planner = Planner(load_site(readings, nodes, question, changes or {}), question, progress)
-        result = _result(planner, choose(planner))
+    changes = changes or {}
+    mentioned = [name for key in BY_QUANTITY if isinstance(given := options[key], Mapping) for name in given]
+    logs = name_logs(readings, reading.get("value_column"), [*mentioned, *filter(None, map(quantity_in, changes))])
+    questions = ask({name: own.value_column for name, own in logs.items()}, options)
+    paths = list(dict.fromkeys(own.source for own in logs.values() if isinstance(own.source, Path)))
+    sources = [*paths, *(Path(source) for source in (nodes,) if isinstance(source, str | Path))]
+    names = (*file_names((*PLAN_TABLES, "readings"), logs), *PLAN_FILES)
+    with claim(out, "plan", names, overwrite, sources) as folder:
+        site = load_site(logs, nodes, questions, changes)
+        parts = zip(site.base.model.quantities, questions.values(), strict=True)
+        planners = [Planner(site.of(part), question, progress) for part, question in parts]
+        choices = choose_together(site, planners)
+        setup, played = site.selecting(choices[0].keys), choices[0].replay
+        if not len(played):
+            raise InputError("the batteries cannot pay for the first round: check their size and the costs")
+        battery, handover = _battery(setup, played), scenario_files(setup, len(played), site.table, site.nodes)
+        result = joined(
+            [_result(*each, battery, handover) for each in zip(planners, choices, strict=True)], (*PLAN_TABLES, "truth")
+        )
         if folder:
             from sparsemote.report.plan_page import plan_files  # only a page waits for matplotlib
 
-            title = "Plan" if isinstance(readings, pd.DataFrame) else f"Plan for {Path(readings).name}"
-            folder.write(plan_files(result, title))
+            title = f"Plan for {', '.join(path.name for path in paths)}" if paths else "Plan"
+            folder.write(plan_files(result, title), folder.tables())
     return result
 
 
-def _result(planner: Planner, choice: Choice) -> Plan:
+def _result(planner: Planner, choice: Choice, battery: dict[str, Any], handover: dict[str, str | bytes]) -> Plan:
+    """Of one quantity."""
     site, question, keys, played = planner.site, planner.question, choice.keys, choice.replay
     count, taught, rounds = keys.count or 0, len(site.world.history), len(played)
-    if not rounds:
-        raise InputError("the batteries cannot pay for the first round: check their size and the costs")
-    setup = site.selecting(keys)
+    setup, measured = site.selecting(keys), site.base.scenario.measured
     (faults, events), compared = findings.faults_and_events(site), baselines(planner, keys, played, choice.rounds)
     errors, suspect = played.all_errors, site.suspect & np.isin(site.ids, [fault["node"] for fault in faults])
-    battery, promised = _battery(setup, played), planner.promise(keys, played)
+    promised = planner.promise(keys, played)
     if promised and battery["battery_days"] and not setup.costs.exact:  # the emulator may know better than the budget
         promised = min(promised, int(battery["battery_days"] * DAY_S / setup.period_s))
     if keys.watches and question.days and battery["battery_days"] < question.days:
@@ -100,7 +121,9 @@ def _result(planner: Planner, choice: Choice) -> Plan:
             f"with this guarantee the batteries last {days_in_words(battery['battery_days'])}, not {question.days:g}, "
             f"on {battery['hardware']}: widen it, read fewer nodes, or sample less often with --interval"
         )
-    weighs_ways = site.hardware_matters and not (question.fixed or setup.network.given_j or site.too_short)
+    weighs_ways = site.hardware_matters and not (
+        question.fixed or setup.network.given_j or site.too_short or measured[1:]
+    )
     summary: dict[str, Any] = {
         "format": RESULTS_FORMAT,
         "sparsemote": version("sparsemote"),
@@ -109,8 +132,8 @@ def _result(planner: Planner, choice: Choice) -> Plan:
         "training_rows": taught,
         "period_s": site.period_s or None,
         "nodes": len(site.ids),
-        "quantity": setup.scenario.measured[0].name,
-        "unit": setup.scenario.measured[0].unit,
+        "quantity": measured[setup.model.place].name,
+        "unit": measured[setup.model.place].unit,
         "read_a_round": setup.count,
         "reports_a_round": played.reported.sum(axis=1).mean(),
         "exchange": setup.scenario.protocol.exchange,
@@ -158,13 +181,6 @@ def _result(planner: Planner, choice: Choice) -> Plan:
     estimates, std, selected, reported = (
         pd.DataFrame(values, truth.index, truth.columns)
         for values in (played.estimates, played.std, played.selected.astype(int), played.reported.astype(int))
-    )
-    handover = scenario_files(
-        setup.scenario.changed("signal", domain=site.world.model.domain),
-        rounds,
-        site.table,
-        site.nodes,
-        setup.plugins.names,
     )
     return Plan(
         estimates, std, selected, reported, truth, sites, choice.curve, compared, plain(summary), site.positions,

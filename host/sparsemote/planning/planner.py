@@ -29,6 +29,7 @@ from sparsemote.tracking.kalman.dynamics import covariance
 from sparsemote.tracking.kalman.gaps import interpolate
 from sparsemote.tracking.kalman.learner import LEAST_ROWS, rows_lacking
 from sparsemote.tracking.kalman.screen import suspects
+from sparsemote.tracking.model import Model
 from sparsemote.tracking.tracker import Tracker
 
 CHANCE = 0.05  # the share by which an error commonly moves with the nodes that happen to be read
@@ -54,6 +55,12 @@ class Planner:
         other.site, other._budgets = site, {}
         return other
 
+    def reading(self, count: int) -> "Planner":
+        """For a count that is given."""
+        other = copy(self)
+        other.question = self.question.model_copy(update={"select": count, "target_error": None})
+        return other
+
     def schedule(self, count: int, validate: bool = True) -> SelectionKeys:
         """A count of 0 is for nodes that watch and are asked nothing."""
         if not count:
@@ -64,7 +71,7 @@ class Planner:
         if self.watch.watches:  # no lifetime can be promised, since the readings decide who reports
             return SelectionKeys.model_validate({"policy": self.site.policy or "sdp", "count": count})
         if self.question.fixed:
-            return self.fixed_set(count)
+            return fixed_set([self.site], count)
         if self.site.policy not in (None, "lifetime"):
             return SelectionKeys.model_validate({"policy": self.site.policy, "count": count})
         if self.site.has_batteries:
@@ -78,28 +85,12 @@ class Planner:
         )
         return rotation if in_rotation < (1 - CHANCE) * own else chosen
 
-    def fixed_set(self, count: int) -> SelectionKeys:
-        """The nodes that tell most of the others over the history, of those that mostly answered."""
-        ids, history, model = self.site.ids, self.site.world.history, self.site.world.model
-        if rows_lacking(history):
-            raise InputError(f"--fixed needs {LEAST_ROWS} rows to learn from: raise --train")
-        parts = components(history, model.turn) if model.turn else [history]
-        filled = [interpolate(np.where(suspects(part), np.nan, part / model.step)) for part in parts]
-        spread = sum(covariance(part - part.mean(axis=0)) for part in filled)
-        belief = Belief(np.asarray(np.linalg.cholesky(spread), np.float64), np.ones(len(ids)), 1.0)
-        answers = np.mean(~np.isnan(history), axis=0)
-        able = answers >= min(0.8 * np.median(answers), np.sort(answers)[-count])
-        kept = np.sort(SdpPolicy().select(Outlook(belief, able, None), count))
-        return SelectionKeys(
-            policy="round-robin",
-            count=count,
-            required=[ids[node] for node in kept],
-            forbidden=[name for node, name in enumerate(ids) if node not in kept],
-        )
-
     def replay(self, keys: SelectionKeys, rounds: int | None = None) -> Replay:
-        setup = replace(self.site.selecting(keys), plugins=deepcopy(self.site.base.plugins))  # a policy begins afresh
-        return self._replay(self._taught, setup, self.site.replayed[:rounds], setup.budget)
+        return self.replay_on(self.site, self._taught, keys, self.site.replayed[:rounds])
+
+    def replay_on(self, site: Site, tracker: Tracker, keys: SelectionKeys, rows: Truth) -> Replay:
+        setup = replace(site.selecting(keys), plugins=deepcopy(site.base.plugins))  # a policy begins afresh
+        return self._replay(tracker, setup, rows, setup.budget)
 
     def baseline(self, keys: SelectionKeys, rounds: int, own: Policy | None = None) -> Replay:
         """It is not stopped by an empty battery."""
@@ -207,4 +198,30 @@ class Planner:
         core = setup.core_around(deepcopy(tracker), self.question.seed)
         if budget and (full_j := setup.network.battery_j) is not None:
             budget = replace(budget, battery_j=full_j)  # the sink's reserve is in the batteries too
-        return replay(core, rows, setup.model.step, setup.fewest, budget, self._tick)
+        return replay(core, rows, setup.model, setup.fewest, budget, self._tick)
+
+
+def fixed_set(sites: list[Site], count: int) -> SelectionKeys:
+    """The nodes that tell most of the others over the history, of those that mostly answered. A site is a quantity."""
+    ids, histories = sites[0].ids, [site.world.history for site in sites]
+    if any(map(rows_lacking, histories)):
+        raise InputError(f"--fixed needs {LEAST_ROWS} rows to learn from: raise --train")
+    spreads = [_spread(site.world.history, site.world.model) for site in sites]
+    spread = sum(each * (spreads[0].trace() / each.trace()) for each in spreads)
+    belief = Belief(np.asarray(np.linalg.cholesky(spread), np.float64), np.ones(len(ids)), 1.0)
+    answers = np.mean(~np.isnan(np.vstack(histories)), axis=0)
+    able = answers >= min(0.8 * np.median(answers), np.sort(answers)[-count])
+    kept = np.sort(SdpPolicy().select(Outlook(belief, able, None), count))
+    return SelectionKeys(
+        policy="round-robin",
+        count=count,
+        required=[ids[node] for node in kept],
+        forbidden=[name for node, name in enumerate(ids) if node not in kept],
+    )
+
+
+def _spread(history: Floats, model: Model) -> Floats:
+    """The nodes' covariance, in sensor steps."""
+    parts = components(history, model.turn) if model.turn else [history]
+    filled = [interpolate(np.where(suspects(part), np.nan, part / model.step)) for part in parts]
+    return np.asarray(sum(covariance(part - part.mean(axis=0)) for part in filled))

@@ -13,6 +13,7 @@ from sparsemote.selection.lifetime import ROUNDING, Budget
 from sparsemote.sink.core import SinkCore
 from sparsemote.sink.timetable import Timetable
 from sparsemote.sink.watch import Watchers, WatchingTimetable
+from sparsemote.tracking.model import Model
 from sparsemote_node.link.words import NO_READING
 
 
@@ -47,6 +48,12 @@ class Replay:
     def first(self, rounds: int) -> "Replay":
         tables = {name: table[:rounds] for name, table in vars(self).items() if isinstance(table, np.ndarray | Truth)}
         return replace(self, **tables)  # type: ignore[arg-type]
+
+    def of(self, columns: slice, truth: Truth) -> "Replay":
+        """One of several quantities."""
+        lapsed = None if self.lapsed is None else self.lapsed[:, columns]
+        estimates, std = self.estimates[:, columns], self.std[:, columns]
+        return replace(self, truth=truth[: len(self)], estimates=estimates, std=std, lapsed=lapsed, rmse_bound=None)
 
     @property
     def sent(self) -> Flags:
@@ -88,17 +95,18 @@ class Replay:
 
 
 def replay(
-    core: SinkCore, truth: Truth, step: float, count: int, budget: Budget | None, tick: Callable[[int, int], None]
+    core: SinkCore, truth: Truth, model: Model, count: int, budget: Budget | None, tick: Callable[[int, int], None]
 ) -> Replay:
     """The core sees a cell only if that node reports. `count` is the fewest nodes that make a round."""
     left_j = np.empty(0) if budget is None else budget.battery_j * (1 + ROUNDING)
     readings = truth.readings
-    estimates, std, selected = np.empty_like(readings), np.empty_like(readings), np.zeros(readings.shape, bool)
-    unasked, lapsed = np.zeros((2, *readings.shape), bool)
+    estimates, std, lapsed = np.empty_like(readings), np.empty_like(readings), np.zeros(readings.shape, bool)
+    selected, unasked = np.zeros((2, len(readings), model.nodes), bool)
+    nodes_rows = np.arange(readings.shape[1]).reshape(model.nodes, -1)
     watchers = Watchers(core) if isinstance(core, WatchingTimetable) else None
     whole = Replay(truth, estimates, std, selected, *((unasked, lapsed) if watchers else ()))
-    _give_orders(core, range(readings.shape[1]))
-    for round_, steps in enumerate(to_steps(readings, step)):
+    _give_orders(core, range(model.nodes))
+    for round_, steps in enumerate(to_steps(readings, model.steps)):
         asked = core.select()
         if watchers:
             sent = watchers.report(steps, asked)
@@ -110,8 +118,9 @@ def replay(
         if len(asked) < count or (left_j < 0).any():
             whole = whole.first(round_)
             break
-        rows = sent[steps[sent] != NO_READING]
-        estimate = core.observe(rows, np.multiply(steps[rows], step, dtype=np.float64))
+        rows = nodes_rows[sent].ravel()
+        rows = rows[steps[rows] != NO_READING]
+        estimate = core.observe(rows, model.readings(rows, steps[rows]))
         estimates[round_], std[round_], selected[round_, asked] = estimate.values, estimate.std, True
         if estimate.lapsed is not None:
             unasked[round_, np.setdiff1d(sent, asked)], lapsed[round_] = True, estimate.lapsed

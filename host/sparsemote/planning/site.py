@@ -4,16 +4,16 @@ from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from sparsemote.arrays import Flags, Floats
 from sparsemote.data.nodes import read_nodes, spelled_as
-from sparsemote.data.readings import cut_to_deployments, read_readings
+from sparsemote.data.readings import cut_to_deployments, read_with_unit
+from sparsemote.data.together import of_quantity, side_by_side, together
 from sparsemote.emulator.setup import Setup
-from sparsemote.emulator.signals import World, replayed_world
+from sparsemote.emulator.signals import World, joined_world, replayed_world
 from sparsemote.errors import InputError, some
 from sparsemote.hardware.power import DAY_S
 from sparsemote.live.fleet import check_sensor
@@ -21,20 +21,24 @@ from sparsemote.network.budget import Costs, foresee_costs
 from sparsemote.network.deployment import lay_out
 from sparsemote.network.models import signal_interval_s
 from sparsemote.network.timing import PeriodError
-from sparsemote.planning.handover import REFERENCE_BOARD, base_scenario, names_no_hardware
+from sparsemote.planning.handover import REFERENCE_BOARD, base_scenario, names_no_hardware, quantity_in
 from sparsemote.planning.question import Question
 from sparsemote.planning.replay import Truth
+from sparsemote.planning.sources import ONE_A_LOGGER, Logs, Source, located
 from sparsemote.scenario.plugins import Plugins, split_plugins
-from sparsemote.scenario.schema import LONGEST_PERIOD_S, MOST_NODES, SelectionKeys
+from sparsemote.scenario.quantities import UNNAMED
+from sparsemote.scenario.schema import LONGEST_PERIOD_S, MOST_NODES, Scenario, SelectionKeys
 from sparsemote.tracking.kalman.learner import rows_lacking
 from sparsemote.tracking.kalman.screen import outlying, suspects, wild
+from sparsemote.tracking.model import Model
 
-Source = str | Path | pd.DataFrame
 _POLICY, _POLICIES = "selection.policy", ("sdp", "lifetime", "round-robin", "random")
 
 
 @dataclass(frozen=True)
 class Site:
+    """With several quantities, readings are judged only in the site `of` each."""
+
     table: pd.DataFrame  # every row, the history's included
     nodes: pd.DataFrame  # a row for each column of the table, and maybe the sink's; it may have no columns
     base: Setup  # every node is read; or in a star, whose air may have no room for that, one
@@ -45,6 +49,14 @@ class Site:
     @property
     def world(self) -> World:
         return self.base.world
+
+    def of(self, part: Model) -> "Site":
+        """One quantity, on nodes that measure and send them all."""
+        if not self.base.model.parts:
+            return self
+        world = self.world.of(part)
+        base = replace(self.base, model=part, history=world.history, world=world)
+        return replace(self, table=of_quantity(self.table, part.place), base=base)
 
     @cached_property
     def suspect(self) -> Flags:
@@ -116,7 +128,7 @@ class Site:
 
     @property
     def ids(self) -> list[str]:
-        return list(self.table.columns)
+        return self.base.network.ids
 
     @property
     def positions(self) -> Floats | None:
@@ -131,47 +143,29 @@ class Site:
         return rounds * self.period_s / DAY_S if rounds is not None and self.period_s else None
 
 
-def load_site(readings: Source, nodes: Source | None, question: Question, changes: Mapping[str, object]) -> Site:
+def load_site(
+    logs: Mapping[str, Logs], nodes: Source | None, questions: Mapping[str, Question], changes: Mapping[str, object]
+) -> Site:
+    """`logs` and `questions` are by quantity."""
+    question, notes = next(iter(questions.values())), list[str]()
     policy, plugins = _policy(question, changes)
     changes = {key: value for key, value in changes.items() if key != _POLICY}
-    scenario = base_scenario(question, changes)
-    table, notes = read_readings(_located(readings), question), []
-    if unknown := [name for name in question.exclude if name not in table.columns]:
-        raise InputError(f"--exclude names {some(unknown)}, but the nodes are {some(list(table.columns))}")
-    named, table = table.columns, table.drop(columns=question.exclude)
-    details = pd.DataFrame(index=table.columns)
-    if nodes is not None:
-        details = spelled_as(read_nodes(_located(nodes), question.date_order), list(named))
-        if absent := [name for name in table.columns if name not in details.index]:
-            raise InputError(f"the nodes file has no row for node {some(absent)}; add it, or pass it to --exclude")
-        if unused := [name for name in details.index if name not in (*named, scenario.network.sink)]:
-            notes.append(f"Node {some(unused)} is in the nodes file but not in the readings, and is left out.")
-        table = cut_to_deployments(table, details)
-        kept = table.columns.union(details.index.intersection([scenario.network.sink or ""]), sort=False)
-        details = details.loc[kept].drop(columns=["start", "end"], errors="ignore")
-    if not 2 <= table.shape[1] <= MOST_NODES:
-        raise InputError(
-            f"a plan needs 2 to {MOST_NODES} nodes, and the readings have {table.shape[1]}; "
-            "if each logger has a file of its own, pass their folder"
-        )
-    network = lay_out(scenario, list(table.columns), details if len(details.columns) else None)
+    base_scenario(question, changes, dict.fromkeys(logs))  # to refuse a wrong option before the logs are read
+    read = {name: read_with_unit(own.source, questions[name]) for name, own in logs.items()}
+    units = {name: unit for name, (_, unit) in read.items()}
+    scenario, tables = base_scenario(question, changes, units), together({name: each[0] for name, each in read.items()})
+    tables, details = _deployed(tables, nodes, question, scenario.network.sink, notes)
+    table, ids = side_by_side(tables), list(next(iter(tables.values())).columns)
+    network = lay_out(scenario, ids, details if len(details.columns) else None)
     charged = network.battery_j is not None and not network.given_j  # by the hardware
     assumes_hardware = charged or bool(question.watch and not network.given_j)
     if assumes_hardware and names_no_hardware(question, changes):
-        scenario = base_scenario(question, {**changes, "board.kind": REFERENCE_BOARD})
-    if scenario.board.sensor:
-        check_sensor(scenario, table)
-    assert scenario.signal.kind == "field"
-    world = replayed_world(scenario, scenario.signal, table, None)
-    if np.isnan(world.readings).all():
-        raise InputError(f"no reading lies after the first {len(world.history)} rows: lower --train, or pass --end")
-    if world.model.turn and not question.domain:
-        notes.append(
-            f"The readings go round a circle, so they are taken for directions in {world.model.domain}. "
-            "If they are not, pass --domain unbounded."
-        )
+        scenario = base_scenario(question, {**changes, "board.kind": REFERENCE_BOARD}, units)
+    world = joined_world(
+        {name: _world(alone, own, notes) for alone, (name, own) in zip(scenario.apart, tables.items(), strict=True)}
+    )
     setup = Setup(scenario, network, world.model, world.history, signal_interval_s(scenario, table), plugins, world)
-    named_hardware = bool(question.board or question.modem or question.sensor or changes)
+    named_hardware = bool(question.board or question.modem or question.sensor or _of_hardware(changes))
     if network.battery_j is None and (question.lifetime or question.days or policy == "lifetime"):
         raise InputError(
             "--lifetime and --days need batteries: pass --nodes a file with battery_j, or battery_mah and volts"
@@ -201,6 +195,51 @@ def load_site(readings: Source, nodes: Source | None, question: Question, change
         notes.append("With loss, the drain is measured over the replayed rounds alone, and varies with --seed.")
     matters = named_hardware or charged or bool(question.watch)
     return Site(table, details.rename_axis("id"), _with_period(setup, matters, notes), notes, policy, matters)
+
+
+def _of_hardware(changes: Mapping[str, object]) -> bool:
+    return any(not (quantity_in(key) and key.endswith((".unit", ".domain"))) for key in changes)
+
+
+def _deployed(
+    tables: dict[str, pd.DataFrame], nodes: Source | None, question: Question, sink: str | None, notes: list[str]
+) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
+    """Each quantity's readings of the nodes that are to be planned for, and those nodes' rows of the nodes file."""
+    named = next(iter(tables.values())).columns
+    if unknown := [name for name in question.exclude if name not in named]:
+        raise InputError(f"--exclude names {some(unknown)}, but the nodes are {some(list(named))}")
+    ids = named.drop(question.exclude)
+    tables, details = {name: table[ids] for name, table in tables.items()}, pd.DataFrame(index=ids)
+    if nodes is not None:
+        details = spelled_as(read_nodes(located(nodes), question.date_order), list(named))
+        if absent := [name for name in ids if name not in details.index]:
+            raise InputError(f"the nodes file has no row for node {some(absent)}; add it, or pass it to --exclude")
+        if unused := [name for name in details.index if name not in (*named, sink)]:
+            notes.append(f"Node {some(unused)} is in the nodes file but not in the readings, and is left out.")
+        tables = {name: cut_to_deployments(table, details) for name, table in tables.items()}
+        kept = ids.union(details.index.intersection([sink or ""]), sort=False)
+        details = details.loc[kept].drop(columns=["start", "end"], errors="ignore")
+    if not 2 <= len(ids) <= MOST_NODES:
+        raise InputError(f"a plan needs 2 to {MOST_NODES} nodes, and the readings have {len(ids)}; {ONE_A_LOGGER}")
+    return tables, details
+
+
+def _world(scenario: Scenario, table: pd.DataFrame, notes: list[str]) -> World:
+    """Of a scenario with one quantity."""
+    if scenario.board.sensor:
+        check_sensor(scenario, table)
+    assert scenario.signal.kind == "field"
+    world, [name] = replayed_world(scenario, scenario.signal, table, None), scenario.quantities or [None]
+    of = f" of {name}" if name and name != UNNAMED else ""
+    if np.isnan(world.readings).all():
+        raise InputError(f"no reading{of} lies after the first {len(world.history)} rows: lower --train, or pass --end")
+    if world.model.turn and not scenario.signal.domain:
+        remedy = f"--set quantities.{name}.domain=unbounded" if of else "--domain unbounded"
+        notes.append(
+            f"The readings{of} go round a circle, so they are taken for directions in {world.model.domain}. "
+            f"If they are not, pass {remedy}."
+        )
+    return world
 
 
 def _policy(question: Question, changes: Mapping[str, object]) -> tuple[str | None, Plugins]:
@@ -246,9 +285,3 @@ def _with_period(setup: Setup, hardware_matters: bool, notes: list[str]) -> Setu
             f"The network has a round every {setup.period_s:g} s, but the errors are for the logs' {interval_s:g} s."
         )
     return setup
-
-
-def _located(source: Source) -> Path | pd.DataFrame:
-    if not isinstance(source, Source):
-        raise InputError(f"expected a path or a DataFrame, not {type(source).__name__}")
-    return source if isinstance(source, pd.DataFrame) else Path(source)

@@ -80,6 +80,10 @@ class Folder:
             listed = [listed for listed in read_manifest(self.path) if listed.command == self._command]
             return {each.name for each in listed if is_intact(self.path, each)}
 
+    def tables(self) -> list[str]:
+        """Those that this command wrote. Which ones it writes depends on the quantities."""
+        return [name for name in self.own() if name.endswith(".csv") and "/" not in name]
+
     def write(self, files: Mapping[str, Content], outdated: Iterable[str] = (), private: bool = False) -> None:
         """Also removes those of its own files that are `outdated`. Only the owner can read `private` files.
 

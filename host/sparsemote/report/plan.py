@@ -8,14 +8,10 @@ import pandas as pd
 
 from sparsemote.arrays import Floats
 from sparsemote.report.battery import battery_lines, days_in_words
+from sparsemote.report.several import joined_lines
 
 PLAN_TABLES = ("estimates", "std", "selected", "reported", "sites")
-PLAN_FILES = (
-    *(f"{name}.csv" for name in (*PLAN_TABLES, "readings", "nodes")),
-    "scenario.toml",
-    "summary.json",
-    "report.html",
-)
+PLAN_FILES = ("nodes.csv", "scenario.toml", "summary.json", "report.html")  # beside the tables and the readings
 SCHEDULE, TOLERANCE, SEND_ON_DELTA, LESS_OFTEN = "schedule", "tolerance", "send-on-delta", "every node, less often"
 _SETTINGS = {
     SCHEDULE: "a schedule (--select {:g})",
@@ -65,6 +61,8 @@ class Plan:
         return f"{words} ({hours:.2g} h)" if hours else words
 
     def headlines(self) -> list[tuple[str, str]]:
+        if self.quantities:
+            return joined_lines({name: part.headlines() for name, part in self.quantities.items()})
         summary = self.summary
         lines = list(self._reading_lines())
         if summary["kept"]:

@@ -14,6 +14,7 @@ from sparsemote.report.files import Content
 from sparsemote.report.metrics import DEVIATIONS_95
 from sparsemote.report.page import render_page
 from sparsemote.report.plan import LESS_OFTEN, PLAN_TABLES, SCHEDULE, SEND_ON_DELTA, TOLERANCE, Plan
+from sparsemote.report.several import table_files
 
 _MOST_LABELS = 80
 _SHOWN_ROUNDS = 150
@@ -23,10 +24,11 @@ _RING: dict[str, Any] = {"marker": "o", "ls": "", "ms": 13, "mfc": "none", "mew"
 
 
 def plan_files(plan: Plan, title: str) -> dict[str, Content]:
+    first = next(iter(plan.quantities.values()), plan)
     page = render_page(
-        "plan.html", title, plan.summary["settings"], pictures=_pictures(plan), plan=plan, summary=plan.summary
+        "plan.html", title, plan.summary["settings"], pictures=_pictures(first), plan=first, summary=plan.summary
     )
-    tables = {f"{name}.csv": getattr(plan, name) for name in PLAN_TABLES}
+    tables = table_files(plan, PLAN_TABLES)
     return {**tables, **plan.scenario_files, "summary.json": plan.summary, "report.html": page}
 
 

@@ -8,10 +8,11 @@ import pandas as pd
 
 from sparsemote.arrays import Floats
 from sparsemote.report.battery import battery_lines
+from sparsemote.report.several import joined_lines
 
 RESULTS_FORMAT = 1
 RUN_TABLES = ("estimates", "std", "reference", "truth", "selected", "reported", "lapsed")
-RUN_FILES = (*(f"{table}.csv" for table in RUN_TABLES), "trace.pcapng", "summary.json", "report.html")
+RUN_FILES = ("trace.pcapng", "summary.json", "report.html")  # beside the tables
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Results:
         return self.summary["settings"]["signal"]["kind"] not in ("sparse", "series")
 
     def headlines(self) -> list[tuple[str, str]]:
+        if self.quantities:
+            return joined_lines({name: part.headlines() for name, part in self.quantities.items()})
         summary, agreement = self.summary, self.summary["agreement"]
         guarantee = summary["guarantee"]
         read = f"{summary['reports_a_round']:.1f}" if guarantee else summary["read_a_round"]

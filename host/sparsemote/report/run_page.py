@@ -16,6 +16,7 @@ from sparsemote.report.files import Content
 from sparsemote.report.metrics import rmse, unread_errors
 from sparsemote.report.page import render_page
 from sparsemote.report.results import RUN_TABLES, Results
+from sparsemote.report.several import table_files
 from sparsemote.report.verdict import verdict
 from sparsemote.sink.compare import TOLERANCE
 
@@ -29,13 +30,16 @@ _MOST_PAIRS = 40_000_000  # in all sweeps together
 
 
 def run_files(results: Results, title: str) -> dict[str, Content]:
-    summary = results.summary
+    summary, first = results.summary, next(iter(results.quantities.values()), results)
     page = render_page(
         "run.html", title, summary["settings"], pictures=[],
-        summary=summary, headlines=results.headlines(), verdict=verdict(results), data=figures(results), boards=BOARDS,
+        summary=summary, headlines=results.headlines(), verdict=verdict(first), data=figures(first), boards=BOARDS,
     )  # fmt: skip
-    tables = {f"{table}.csv": getattr(results, table) for table in RUN_TABLES if getattr(results, table) is not None}
-    return tables | {"trace.pcapng": results.trace, "summary.json": summary, "report.html": page}
+    return table_files(results, RUN_TABLES) | {
+        "trace.pcapng": results.trace,
+        "summary.json": summary,
+        "report.html": page,
+    }
 
 
 def figures(results: Results) -> dict[str, Any]:

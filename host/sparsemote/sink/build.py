@@ -20,11 +20,14 @@ from sparsemote.tracking.kalman.learner import rows_lacking
 from sparsemote.tracking.kalman.tracker import KalmanTracker
 from sparsemote.tracking.model import Model
 from sparsemote.tracking.pooled import Pooled
+from sparsemote.tracking.several import Several
 from sparsemote.tracking.tracker import Learning, Memoryless, Tracker
 
 
 def build_tracker(model: Model, history: Floats) -> Tracker:
     """`history` has a row for each round before the first, and may have none."""
+    if model.parts:
+        return Several([build_tracker(part, history[:, model.columns(part)]) for part in model.parts])
     if model.solver == "tracker":
         if model.domain is None:
             return UndecidedTracker(history, model.step)
@@ -37,7 +40,9 @@ def build_tracker(model: Model, history: Floats) -> Tracker:
 
 def most_selected(keys: SelectionKeys, model: Model, history: Floats, own: Policy | None = None) -> int:
     """The most nodes that the core may ask for in one round. The nodes' buffers are made for that many."""
-    learning = model.solver == "tracker" and rows_lacking(history)
+    learning = model.solver == "tracker" and any(
+        rows_lacking(history[:, model.columns(part)]) for part in model.quantities
+    )
     return model.nodes if keys.policy == "all" or learning or own else keys.count or model.nodes
 
 
@@ -56,7 +61,7 @@ def core_around(
     """`own` is the user's policy, in place of the one that the keys name.
 
     Without `room_for_all` in the nodes' buffers, no more than the count are asked, even while the tracker learns.
-    With `ahead` the core is a `Timetable`. For nodes that watch, the tracker must be `Bands`.
+    With `ahead` the core is a `Timetable`. For nodes that watch, each quantity's tracker must be `Bands`.
     """
     core: Callable[..., SinkCore] = Timetable if ahead else SinkCore
     if keys.watches:

@@ -158,6 +158,6 @@ class SinkCore:
         if not resting.any() or not isinstance(self._policy, LifetimePolicy):
             return self._outlook(belief, able & ~resting, self._energy_j, self._round)
         # The promise counts on every battery. So a resting node can still be asked, but is shown as teaching nothing.
-        basis = belief.basis * np.repeat(~resting, self._rows_a_node)[:, None]
+        basis = belief.basis * np.repeat(~resting, len(belief.basis) // self._nodes)[:, None]
         belief = replace(belief, basis=basis, due=belief.due[~resting[belief.due]])
         return self._outlook(belief, able, self._energy_j, self._round)

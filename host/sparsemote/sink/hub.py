@@ -11,6 +11,7 @@ import math
 import struct
 from collections import defaultdict
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from sparsemote.sink.station import Callers, Gathered, NodeStatus, node_status
 from sparsemote.sink.timetable import Timetable
 from sparsemote.sink.watch import WatchingTimetable
 from sparsemote_node.exchange import star
-from sparsemote_node.exchange.band import TREND_BYTES
+from sparsemote_node.exchange.band import FORECAST_BYTES, TERMS_BYTES, TREND_BYTES
 from sparsemote_node.link.cipher import Siv
 from sparsemote_node.link.framing import Deframer, frame, framed_size
 from sparsemote_node.link.words import NO_READING, WORD_BYTES, read_word
@@ -32,8 +33,6 @@ from sparsemote_node.network.session import Entropy
 from sparsemote_node.settings import BY_POWER, TICK_MASK, Settings
 
 _REPORT, _ORDERS = struct.Struct(star.REPORT_LAYOUT), struct.Struct(star.ORDERS_LAYOUT)
-REPORT_BYTES = star.READINGS_AT + WORD_BYTES + Siv.size
-ORDERS_BYTES = star.BODY_AT + _ORDERS.size + Siv.size
 _SAVED_FORMAT = 1
 _LONGEST_REST = 255  # turns
 _LASTING_WANDER = 2 / 3  # of a clock's whole swing: the most by which a day's wander misleads on average
@@ -63,6 +62,14 @@ class StarTiming:
         return max(1, int(self.guard_ms / (_LASTING_WANDER * self.wander * self.period_ms)))
 
 
+def report_bytes(quantities: int, tolerances: int = 0) -> int:
+    return star.READINGS_AT + quantities * WORD_BYTES + tolerances * TREND_BYTES + Siv.size
+
+
+def orders_bytes(tolerances: int = 0, terms: int = 0) -> int:
+    return star.ORDERS_END + tolerances * FORECAST_BYTES + terms * TERMS_BYTES + Siv.size
+
+
 def wire_bytes(modem: Modem, packet_bytes: int) -> int:
     return packet_bytes if modem.packets else framed_size(packet_bytes)
 
@@ -86,7 +93,7 @@ class Hub:
         timing: StarTiming,
         timetable: Timetable,
         keys: dict[str, bytes],
-        step: float,
+        quantities: int,
         seed: bytes,
         now_ms: int,
         saved: bytes,
@@ -98,7 +105,8 @@ class Hub:
         """
         self.idle_ms = 0
         self.unanswered = 0  # reports, for the duty cycle's sake
-        self._timing, self._timetable, self._ids, self._step = timing, timetable, list(keys), step
+        self._timing, self._timetable, self._ids, self._quantities = timing, timetable, list(keys), quantities
+        self._sizes = {report_bytes(quantities, tolerances) for tolerances in range(quantities + 1)}
         self._watch = timetable if isinstance(timetable, WatchingTimetable) else None
         self._closing_ms = min(timing.deadline_ms, timing.last_try_ms) if self._watch else timing.deadline_ms
         self._entropy = Entropy(seed)
@@ -119,7 +127,7 @@ class Hub:
         self._announced = -1  # the round
         self._awaited: set[int] = set()
         self._expects_anyone = False
-        self._reports: dict[int, tuple[int, NodeStatus]] = {}  # of that round, by node
+        self._reports: dict[int, tuple[list[int], NodeStatus]] = {}  # of that round, by node
         self._callers = Callers()
         state = json.loads(saved or b"{}")
         state = state if state.get("format") == _SAVED_FORMAT else {}
@@ -186,8 +194,13 @@ class Hub:
 
     def gathered(self) -> Gathered:
         reports = [self._reports[node] for node in sorted(self._reports)]
-        read = np.array([(status.node, steps) for steps, status in reports if steps != NO_READING], np.intp)
-        rows, steps = read.reshape(-1, 2).T
+        read = [
+            (row, steps)
+            for readings, status in reports
+            for row, steps in enumerate(readings, status.node * self._quantities)
+            if steps != NO_READING
+        ]
+        rows, steps = np.array(read, np.intp).reshape(-1, 2).T
         return Gathered(rows, steps, [status for _, status in reports], np.empty((len(reports), 0), np.intp))
 
     def callers(self) -> Callers:
@@ -244,7 +257,7 @@ class Hub:
         return due
 
     def _take(self, packet: bytearray, strength_dbm: float) -> None:
-        if len(packet) not in (REPORT_BYTES, REPORT_BYTES + TREND_BYTES) or packet[0] & 0xF0 != star.REPORT:
+        if len(packet) not in self._sizes or packet[0] & 0xF0 != star.REPORT:
             return
         tag = bytes(packet[-Siv.size :])
         for node in self._by_address.get((packet[0] & 15) << 8 | packet[1], ()):
@@ -269,16 +282,18 @@ class Hub:
         elif ticket.since < 0:
             spoke.clock.learn(ticks, max(1, sent_ms - ticket.given_ms), timing.jitter_ms, timing.wander)
         spoke.accept(ticket, since)
-        steps, battery_mv = read_word(report, star.READINGS_AT), (status & 0x3FFF) * star.BATTERY_STEP_MV
+        battery_mv = (status & 0x3FFF) * star.BATTERY_STEP_MV
+        trends_at = star.READINGS_AT + WORD_BYTES * self._quantities
+        steps = [read_word(report, at) for at in range(star.READINGS_AT, trends_at, WORD_BYTES)]
         if self._announced == self._round:
             self._reports[node] = steps, node_status(node, battery_mv, high >> 14, strength_dbm)
             self._awaited.discard(node)
         watch = None
         if self._watch:
-            trend = bytes(report[star.READINGS_AT + WORD_BYTES : -Siv.size])
-            watch = self._watch.take(node, Report(steps, trend, status >> 14, ticket.with_terms))
-            watch += b"" if ticket.with_terms else self._watch.bands.terms.packed
-        gap = self._timetable.order(node, math.nan if steps == NO_READING else steps * self._step)
+            trends = _trends(self._watch, bytes(report[trends_at : -Siv.size]))
+            reports = [Report(*own, status >> 14, ticket.with_terms) for own in zip(steps, trends, strict=True)]
+            watch = b"".join(self._watch.take(node, reports)) + (b"" if ticket.with_terms else self._watch.terms)
+        gap = self._timetable.order(node)
         self._owed = [owed for owed in self._owed if owed.is_offer or owed.node != node]  # it awaits only this one
         self._owed.append(_Owed(False, self._now_ms, node, tag, self._steady(node, gap), watch))
 
@@ -345,3 +360,10 @@ class Hub:
 
     def _transit_ms(self, packet_bytes: int) -> int:
         return self._timing.modem.transit_ms(wire_bytes(self._timing.modem, packet_bytes))
+
+
+def _trends(watch: WatchingTimetable, sent: bytes) -> list[bytes]:
+    """Each quantity's. Those of a node that has other tolerances than this hub, or none yet, are of no use."""
+    sizes = [0 if bands.terms.tolerance is None else TREND_BYTES for bands in watch.bands]
+    stream = BytesIO(sent if len(sent) == sum(sizes) else b"")
+    return list(map(stream.read, sizes))

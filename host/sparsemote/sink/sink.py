@@ -58,7 +58,7 @@ class Sink:
     def gathered(self) -> tuple[Indices, Floats]:
         """So far in this round: the rows that have come, and their readings."""
         rows, steps, *_ = self.station.gathered()
-        return rows, np.multiply(steps, self._model.step, dtype=np.float64)
+        return rows, self._model.readings(rows, steps)
 
     def _think(self) -> bool:
         """Observe and select if either is due; return whether one was."""
@@ -73,7 +73,7 @@ class Sink:
 
     def _observe(self, selected: Indices) -> None:
         rows, steps, statuses, audit_words = self.station.gathered()
-        readings = np.multiply(steps, self._model.step, dtype=np.float64)
+        readings = self._model.readings(rows, steps)
         if audit_words.size:
             verdicts = self._audit(audit_words)
             statuses = [replace(status, agrees=agrees) for status, agrees in zip(statuses, verdicts, strict=True)]

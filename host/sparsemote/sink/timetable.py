@@ -103,7 +103,7 @@ class Timetable(SinkCore):
         self._read = rows // self._rows_a_node
         return self._tracker.observe(rows, readings)
 
-    def order(self, node: int, reading: float = math.nan) -> int:
+    def order(self, node: int) -> int:
         """The node has reported in this round, asked or not. Returns in how many rounds it is to report next."""
         if self._round >= 0:
             if not self._paid[node] and self._budget and self._energy_j is not None:

@@ -1,10 +1,13 @@
 """How readings relate to the signal: what the sink and the nodes agree on before the first round."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sparsemote.arrays import Flags, Floats, Indices
 from sparsemote.reference.bases import Prior
@@ -41,7 +44,10 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Model:
-    """A field, of which node i reads row i; or, with a matrix seed, a sparse signal that nodes see projections of."""
+    """A field, of which node i reads row i; or, with a matrix seed, a sparse signal that nodes see projections of.
+
+    A field of several quantities has a model for each, and its rows are each node's quantities in turn.
+    """
 
     nodes: int
     matrix: Floats  # the field's basis, or every node's rows in turn
@@ -53,6 +59,25 @@ class Model:
     series_basis: Floats | None = None  # if the signal is a series: the matrix is seeded signs times this
     own_solver: Callable[[Floats, Floats], Posterior] | None = None  # the user's, in place of `solver`
     domain: Domain | None = None  # as signal.domain, or as the logs show it
+    parts: tuple["Model", ...] = ()  # of several quantities. They then have the step and the domain.
+    place: int = 0  # of its quantity, in a node's report
+
+    @property
+    def quantities(self) -> tuple["Model", ...]:
+        return self.parts or (self,)
+
+    @cached_property
+    def steps(self) -> Floats:
+        """What one count is worth, for each row."""
+        return np.resize([float(part.step) for part in self.quantities], len(self.matrix))
+
+    def readings(self, rows: Indices, steps: Indices) -> Floats:
+        """What these rows' counts are worth."""
+        return np.multiply(steps, self.steps[rows], dtype=np.float64)
+
+    def columns(self, part: "Model") -> slice:
+        """Where that quantity's values lie among all."""
+        return slice(part.place, None, len(self.parts)) if self.parts else slice(None)
 
     @property
     def turn(self) -> float | None:
@@ -76,7 +101,7 @@ class Model:
     def samples(self) -> int:
         if self.series_basis is not None:
             return len(self.series_basis)
-        return self.nodes if self.is_field else int(self.matrix.shape[1])
+        return len(self.matrix) if self.is_field else int(self.matrix.shape[1])
 
     @property
     def signal_step(self) -> float:
@@ -128,3 +153,16 @@ class Model:
 
     def nothing(self) -> Estimate:
         return Estimate(np.full(self.samples, np.nan), np.full(self.samples, np.nan), converged=False)
+
+
+def of_quantities(parts: Sequence[Model]) -> Model:
+    if len(parts) == 1:
+        return parts[0]
+    nodes, rows = parts[0].nodes, parts[0].nodes * len(parts)
+    placed = tuple(replace(part, place=place) for place, part in enumerate(parts))
+    return Model(nodes, np.empty((rows, 0)), np.zeros(rows), np.nan, parts[0].solver, parts=placed)
+
+
+def by_node(each: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """From an array for each quantity, whose last axis is the nodes, to one that has each node's quantities in turn."""
+    return np.stack(each, axis=-1).reshape(*each[0].shape[:-1], each[0].shape[-1] * len(each))

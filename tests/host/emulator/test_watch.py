@@ -30,7 +30,7 @@ def played(selection, **changes):
 def replayed(selection, **changes):
     setup = setup_of("lora-thirty", **SMALL | {"selection": selection} | changes)
     truth = Truth(setup.world.readings, np.zeros(setup.world.readings.shape, bool), setup.model.turn)
-    return replay(setup.sink_core(setup.history, 1), truth, setup.model.step, 0, None, lambda *_: None)
+    return replay(setup.sink_core(setup.history, 1), truth, setup.model, 0, None, lambda *_: None)
 
 
 def logs(tmp_path, rows, **keys):

@@ -1,0 +1,73 @@
+"""Several quantities behind one `Tracker`, so that one selection serves them all.
+
+Each quantity has a tracker of its own. A policy sees one field, whose covariance is the sum of theirs, each divided by
+how much that quantity changes in a round. So no quantity counts for more because of its unit.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sparsemote.arrays import Floats, Indices
+from sparsemote.selection.policies import Belief
+from sparsemote.selection.shares import Motion
+from sparsemote.tracking.model import Estimate, by_node
+from sparsemote.tracking.tracker import Learning, Tracker
+
+
+class Several:
+    """Its rows, and the values of its estimates, are each node's quantities in turn."""
+
+    def __init__(self, parts: Sequence[Tracker]) -> None:
+        self.parts = [part for part in parts if isinstance(part, Learning)]
+        assert len(self.parts) == len(parts)
+        self._weights: Floats | None = None  # known once every part has learned
+
+    def needs_everyone(self) -> bool:
+        return any(part.needs_everyone() for part in self.parts)
+
+    def motion(self, count: int) -> Motion | None:
+        motions = [motion for part in self.parts if (motion := part.motion(count))]
+        if len(motions) < len(self.parts):
+            return None
+        self._weights = weights = 1 / np.array([motion.change.trace() for motion in motions])
+        return Motion(
+            np.tensordot(weights, [motion.change for motion in motions], 1),
+            float(np.mean([motion.decay for motion in motions])),
+            float(weights @ [motion.noise_variance for motion in motions]),
+            np.min([motion.patience for motion in motions], axis=0),
+        )
+
+    def predict(self) -> Belief:
+        if self._weights is None:
+            self.motion(1)
+        beliefs = [part.predict() for part in self.parts]
+        noises = np.array([belief.noise_variance for belief in beliefs])
+        weights = 1 / noises if self._weights is None else self._weights
+        return Belief(
+            np.hstack([belief.basis for belief in beliefs]),
+            np.concatenate([weight * belief.variances for weight, belief in zip(weights, beliefs, strict=True)]),
+            float(weights @ noises),
+            pd.unique(np.concatenate([belief.due for belief in beliefs])),
+        )
+
+    def observe(self, rows: Indices, readings: Floats, bounds: None = None) -> Estimate:
+        """Where nodes watch, each part is `Bands`, and knows its own bounds."""
+        nodes, places = np.divmod(rows, len(self.parts))
+        each = [part.observe(nodes[places == at], readings[places == at]) for at, part in enumerate(self.parts)]
+        standings = [estimate.standings for estimate in each if estimate.standings is not None]
+        return Estimate(
+            by_node([estimate.values for estimate in each]),
+            by_node([estimate.std for estimate in each]),
+            all(estimate.converged for estimate in each),
+            by_node(standings) if standings else None,
+        )
+
+
+def as_one(trackers: Sequence[Tracker]) -> Tracker:
+    return Several(trackers) if len(trackers) > 1 else trackers[0]
+
+
+def parts_of(tracker: Tracker) -> Sequence[Tracker]:
+    return tracker.parts if isinstance(tracker, Several) else [tracker]

@@ -1,0 +1,120 @@
+"""Several quantities, from the logs through `plan` to `run`. Errors are worked out here, from the files."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import sparsemote
+from sparsemote import InputError
+from sparsemote.cli import app
+from tests.support.fields import as_table, field
+
+
+@pytest.fixture(scope="module")
+def logs():
+    rng = np.random.default_rng(5)
+    warm, damp = (as_table(field(kind, rng, 150, 10)) for kind in ("daily", "plain"))
+    damp.iloc[100:110, 3] = np.nan
+    return {"temperature": warm.round(2), "humidity": (3 * damp + 10).round(1)}
+
+
+@pytest.fixture
+def files(logs, tmp_path):
+    for name, table in logs.items():
+        table.to_csv(tmp_path / f"{name}.csv")
+    return [str(tmp_path / f"{name}.csv") for name in logs]
+
+
+def table(path):
+    return pd.read_csv(path, index_col=0).to_numpy()
+
+
+def test_a_file_each_gives_tables_each_and_a_scenario_that_run_repeats(files, logs, tmp_path):
+    out = tmp_path / "plan"
+    said = CliRunner().invoke(app, ["plan", *files, "--select", "3", "--out", str(out)])
+    assert said.exit_code == 0, said.output
+    assert "humidity: RMSE on unread nodes" in said.output
+    assert not {"estimates.csv", "std.csv", "readings.csv"} & {path.name for path in out.iterdir()}
+    selected, summary = table(out / "selected.csv") == 1, json.loads((out / "summary.json").read_text())
+    assert (selected.sum(axis=1) == 3).all()
+    sparsemote.run(out, out=tmp_path / "run")
+    for name, logged in logs.items():
+        truth, estimates = logged.to_numpy()[90:], table(out / f"estimates-{name}.csv")
+        assert np.array_equal(table(out / f"readings-{name}.csv"), logged, equal_nan=True)
+        assert np.nanmax(np.abs(estimates - truth)[selected]) < 1e-3
+        error = np.sqrt(np.nanmean(np.square(estimates - truth)[~selected]))
+        assert summary["quantities"][name]["rmse_unread"] == pytest.approx(error, rel=1e-3)
+        assert error < 1.25 * sparsemote.plan(logged, select=3).summary["rmse_unread"]
+        for kind in ("estimates", "std"):
+            assert np.allclose(table(tmp_path / "run" / f"{kind}-{name}.csv"), table(out / f"{kind}-{name}.csv"))
+
+
+def test_each_keeps_its_own_guarantee_in_the_plan_and_on_the_air(files, logs, tmp_path):
+    options = ["--tolerance", "humidity=1.5", "--alarm-below", "temperature=13", "--sensor", "sht4x"]
+    said = CliRunner().invoke(app, ["plan", *files, *options, "--out", str(tmp_path / "plan")])
+    assert said.exit_code == 0, said.output
+    ran = sparsemote.run(tmp_path / "plan")
+    warm, damp = (each.to_numpy()[90:] for each in logs.values())
+    assert 0.05 < (warm < 13).mean() < 0.95
+    assert np.nanmax(np.abs(ran.estimates["humidity"].to_numpy() - damp)) <= 1.5
+    assert np.array_equal(ran.estimates["temperature"].to_numpy() < 13 - 1e-9, warm < 13)
+    assert np.array_equal(ran.reported, table(tmp_path / "plan" / "reported.csv"))
+    assert ran.reported.to_numpy().mean() < 0.7
+
+
+def test_a_quantity_counts_the_same_in_any_unit(logs):
+    scaled = logs | {"humidity": 1024 * logs["humidity"]}
+    assert sparsemote.plan(scaled, select=3).selected.equals(sparsemote.plan(logs, select=3).selected)
+
+
+def test_a_target_for_one_quantity_sets_the_count(logs):
+    target = 1.02 * sparsemote.plan(logs, select=6).summary["quantities"]["humidity"]["rmse_unread"]
+    found = sparsemote.plan(logs, target_error={"humidity": target}).summary
+    assert found["quantities"]["humidity"]["rmse_unread"] <= target
+    assert 4 <= found["read_a_round"] <= 8
+
+
+def test_one_set_of_loggers_is_kept_for_all(logs):
+    plan = sparsemote.plan(logs, select=4, fixed=True)
+    assert sorted(plan.selected.columns[plan.selected.all()]) == sorted(plan.summary["kept"])
+    assert len(plan.summary["kept"]) == 4
+
+
+def test_the_columns_of_one_file_are_quantities_with_their_units(logs, tmp_path):
+    long = pd.concat({"T (°C)": logs["temperature"].stack(), "RH (%)": logs["humidity"].stack()}, axis=1)
+    long.rename_axis(["time", "node"]).to_csv(tmp_path / "logs.csv")
+    plan = sparsemote.plan(tmp_path / "logs.csv", value_column=["T", "RH"], select=3)
+    assert {name: part.summary["unit"] for name, part in plan.quantities.items()} == {"T": "°C", "RH": "%"}
+    assert np.array_equal(plan.estimates["RH"], sparsemote.plan(logs, select=3).estimates["humidity"])
+
+
+def test_tables_of_other_quantities_do_not_outlast_an_overwrite(files, tmp_path):
+    sparsemote.plan(files, select=3, out=tmp_path / "plan")
+    sparsemote.plan(files[0], select=3, out=tmp_path / "plan", overwrite=True)
+    assert not list((tmp_path / "plan").glob("*-*.csv"))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"tolerance": {"pressure": 1}}, "--tolerance names .*pressure.* quantities are .*temperature"),
+        ({"tolerance": {"humidity": -1}}, "--tolerance = -1"),
+        ({"alarm_below": 5, "alarm_above": {"humidity": 4}}, "--alarm-below must be less"),
+        ({"changes": {"quantities.wind.unit": "m/s"}}, "names 'wind'"),
+        ({"changes": {"quantities.humidity.readings": "other.csv"}}, "plan takes no --set"),
+        ({"value_column": ["a", "b", "c"]}, "3 times for 2 files"),
+        ({"tolerance": {"humidity": 1e-9}}, "humidity: selection.tolerance is 1e-09"),
+    ],
+)
+def test_an_option_that_fits_no_quantity_is_refused(logs, options, words):
+    with pytest.raises(InputError, match=words):
+        sparsemote.plan(logs, **options)
+
+
+@pytest.mark.parametrize("names", [["a", "A"], ["a", "../b"], list("abcdefghi")])
+def test_names_must_suit_files(logs, names):
+    with pytest.raises(InputError, match=r"same name|cannot name|1 to 8"):
+        sparsemote.plan(dict.fromkeys(names, logs["humidity"]))
