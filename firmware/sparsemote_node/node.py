@@ -38,7 +38,7 @@ if TYPE_CHECKING:
         def advance(self, now_ms: int) -> int:
             """Return the milliseconds since the last call."""
 
-        def receive(self, data: bytearray, start: int, end: int) -> None: ...
+        def receive(self, data: bytearray, start: int, end: int) -> bool: ...
 
         def due_sample(self) -> int:
             """The sample that it lacks, or -1."""
@@ -94,9 +94,12 @@ class Node:
             self._converting_ms = max(0, self._converting_ms - passed)
             self.converted = not self._converting_ms
 
-    def receive(self, data: bytearray, start: int, end: int) -> None:
-        """One whole packet from a packet radio, or any bytes from a stream."""
-        self.role.receive(data, start, end)
+    def receive(self, data: bytearray, start: int, end: int) -> bool:
+        """One whole packet from a packet radio, or any bytes from a stream.
+
+        False means that the outputs still hold: `work` has nothing to do before the time that `idle_ms` last named.
+        """
+        return self.role.receive(data, start, end)
 
     def await_sensor(self, wait_ms: int) -> None:
         self._converting_ms = wait_ms

@@ -57,8 +57,10 @@ class Peer:
             self._pause_ms = max(0, self._pause_ms - passed)
         return passed
 
-    def receive(self, data: bytearray, start: int, end: int) -> None:
-        self.station.receive(data, start, end)
+    def receive(self, data: bytearray, start: int, end: int) -> bool:
+        station = self.station
+        # While it is not listening for the exchange, it may be in a guard time, which any frame shortens.
+        return not station.receive(data, start, end) or station.stirred or not station.listening
 
     def network(self) -> int:
         return self.station.session.mark if self.station.session.active else 0

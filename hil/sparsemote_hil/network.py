@@ -17,15 +17,24 @@ class _TimedNode(RemoteNode):
         self.solves_s: list[float] = []
         self._computing = False
 
-    def air(self, tick: int, heard: bytes = b"") -> State:
+    def air(self, tick: int) -> State:
         began_s = time.perf_counter()
-        state = super().air(tick, heard)
+        state = super().air(tick)
+        self._time(state, began_s)
+        return state
+
+    def hear(self, tick: int, heard: bytes) -> State | None:
+        began_s = time.perf_counter()
+        if state := super().hear(tick, heard):
+            self._time(state, began_s)
+        return state
+
+    def _time(self, state: State, began_s: float) -> None:
         if state.computing and not self._computing:
             self.solves_s.append(0)
         if state.computing or self._computing:
             self.solves_s[-1] += time.perf_counter() - began_s
         self._computing = bool(state.computing)
-        return state
 
 
 class Network:

@@ -8,7 +8,8 @@ LOAD     image size, offset (uint32), a piece of the image    nothing
 BOOT     tick, the radio's wake time, the reset cause, the    STATE
          time away (uint32), the key, a seed, maybe a saved
          state. It starts from the last image, as often as asked.
-AIR      tick, bytes that the radio heard (maybe none)        STATE, then bytes to transmit
+AIR      tick                                                 STATE, then bytes to transmit
+HEAR     tick, bytes that the radio heard                     the same, or nothing if the last STATE still holds
 CONVERT  tick, the milliseconds that the sensor needs         STATE, then bytes to transmit
 SAMPLE   tick, the battery's millivolts, the readings         STATE, then bytes to transmit
 SAVE     nothing                                              the node's saved state
@@ -30,7 +31,7 @@ from sparsemote_node.link.crc import Crc
 from sparsemote_node.link.framing import Deframer, frame, framed_size
 from sparsemote_node.node import Node
 from sparsemote_node.settings import Settings, read_settings
-from sparsemote_node.viper import const, copy
+from sparsemote_node.viper import const, copy, micropython, ptr8
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ HEAP = const(9)
 SOURCES = const(10)
 CONVERT = const(11)
 SAVE = const(12)
+HEAR = const(13)
 
 LONGEST_MESSAGE = const(512)
 SEED_BYTES = const(16)
@@ -62,7 +64,9 @@ _ENTRY_BYTES = const(10)
 _ROOM = const(LONGEST_MESSAGE - 3)
 
 
-def _number(message: bytearray, at: int) -> int:
+@micropython.viper
+def _number(message: ptr8, at: int) -> int:
+    """Its low 30 bits."""
     return message[at] | message[at + 1] << 8 | message[at + 2] << 16 | (message[at + 3] & 63) << 24
 
 
@@ -91,13 +95,14 @@ class Shim:
     def obey(self, message: bytearray, end: int) -> int:
         """Take a command without its framing; return where in `reply` the answer ends."""
         command, node = message[0], self._node
+        if command == HEAR and node:
+            node.advance(_number(message, 1))
+            return self._state(node, node.work()) if node.receive(message, 5, end) else 1
         if node and (command == AIR or command == SAMPLE or command == CONVERT):
             node.advance(_number(message, 1))
-            if command == AIR:
-                node.receive(message, 5, end)
-            elif command == SAMPLE:
+            if command == SAMPLE:
                 node.put_sample(message, 9, _number(message, 5))
-            else:
+            elif command == CONVERT:
                 node.await_sensor(_number(message, 5))
             return self._state(node, node.work())
         if command == LOAD:

@@ -35,6 +35,7 @@ class Gossip:
         self._known = bytearray(rows * self._map_bytes)  # a row for what each peer is thought to hold
         self._peers = 1  # rows in use
         self._shared = bytearray(self._map_bytes)  # cells that no peer needs from this station
+        self._unsent = 0  # not 0 if it holds any other
         self._asking = bytearray(self.table.layout.pages)  # 1 for each page whose bitmap is to go out
         self._requests = 0  # their sum
         self._ask_ms = 0  # when to ask next, if cells are still lacking
@@ -80,38 +81,36 @@ class Gossip:
 
     def well_formed(self, kind: int, body: bytearray, end: int) -> bool:
         layout = self.table.layout
-        start = BODY_AT + 1 + layout.page_bytes
-        if kind != TABLE or end < start or (end - start) % (layout.cell_bytes + 1) or body[BODY_AT] >= layout.pages:
-            return False
-        limit = min(8 * layout.page_bytes, layout.cells - 8 * layout.page_bytes * body[BODY_AT])
-        while start < end and body[start] < limit:
-            start += layout.cell_bytes + 1
-        return start == end
+        return kind == TABLE and _fits(body, BODY_AT, end, layout.page_bytes, layout.cell_bytes, layout.cells) > 0
 
     def _clear(self) -> None:
         self.table.clear()
         self._requests = 0
         set_bits(self._asking, 0, 8 * len(self._asking), 0)
 
-    def _gain(self, body: bytearray, end: int, cells: int) -> None:
-        """Keep those of the body's cells that are among the table's first so many."""
+    def _gain(self, body: bytearray, end: int, cells: int) -> bool:
+        """Keep those of the body's cells that are among the table's first so many.
+
+        Return whether any was new, or it now has cells to send and had none.
+        """
         table, size = self.table, self.table.layout.page_bytes
         first_cell = 8 * body[BODY_AT] * size
         if _merge(table.data, body, table.held, BODY_AT + 1 + size, end, first_cell, table.layout.cell_bytes, cells):
             self.notice()
-        else:
-            self._reckon()
+            return True
+        had_unsent = self._unsent
+        self._reckon()
+        return self._unsent > 0 and not had_unsent
 
     def _next_page(self, body: bytearray) -> int:
         """Write a frame's body. Pages take turns: first those with cells to send, and then those that only ask."""
         table, layout, size = self.table, self.table.layout, self.table.layout.page_bytes
-        unsent = count_beyond(table.held, self._shared, 0, self._map_bytes)
         for _ in range(layout.pages):
             self._page = (self._page + 1) % layout.pages
             first_byte = self._page * size
             if (
                 count_beyond(table.held, self._shared, first_byte, first_byte + size)
-                if unsent
+                if self._unsent
                 else self._asking[self._page]
             ):
                 break
@@ -119,13 +118,15 @@ class Gossip:
         self._asking[self._page] = 0
         body[BODY_AT] = self._page
         at = copy(body, table.held, BODY_AT + 1, first_byte, size)
-        return _pack(
+        end = _pack(
             body, table.data, table.held, self._shared, self._known, at, first_byte, size,
             layout.cell_bytes, layout.frame_cells, self._peers, self._map_bytes,
         )  # fmt: skip
+        self._reckon()
+        return end
 
     def _busy(self) -> int:
-        return self._requests or count_beyond(self.table.held, self._shared, 0, self._map_bytes)
+        return self._requests or self._unsent
 
     def _ask(self) -> None:
         table, layout = self.table, self.table.layout
@@ -141,20 +142,33 @@ class Gossip:
         self._asking[page] = 1
 
     def _reckon(self) -> None:
-        _held_by_all(self._shared, self._known, self._peers, self._map_bytes)
+        self._unsent = _held_by_all(self._shared, self._known, self.table.held, self._peers, self._map_bytes)
 
 
 # These kernels handle only bytes, positions and counts of cells, of which there are at most 2**16.
 
 
 @micropython.viper
-def _held_by_all(out: ptr8, known: ptr8, peers: int, map_bytes: int) -> int:
+def _fits(body: ptr8, at: int, end: int, page_bytes: int, cell_bytes: int, cells: int) -> int:
+    """1 if the body is a page of the table, and whole cells of that page."""
+    cells -= 8 * page_bytes * body[at]
+    at += 1 + page_bytes
+    while at < end and body[at] < cells and body[at] < 8 * page_bytes:
+        at += cell_bytes + 1
+    return 1 if at == end and cells > 0 else 0
+
+
+@micropython.viper
+def _held_by_all(out: ptr8, known: ptr8, held: ptr8, peers: int, map_bytes: int) -> int:
+    """Return 0 if that leaves no held cell out."""
+    beyond = 0
     for i in range(map_bytes):
         byte = 255
         for row in range(peers):
             byte &= known[row * map_bytes + i]
         out[i] = byte
-    return 0
+        beyond |= held[i] & (255 ^ byte)
+    return beyond
 
 
 @micropython.viper

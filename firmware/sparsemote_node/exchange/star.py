@@ -144,15 +144,16 @@ class Spoke:
         self._pass(passed)
         return passed
 
-    def receive(self, data: bytearray, start: int, end: int) -> None:
+    def receive(self, data: bytearray, start: int, end: int) -> bool:
         stream = self._stream
         if not stream:
             if start < end <= start + len(self._answer):
                 self._take(self._answer, copy(self._answer, data, 0, start, end - start))
-            return
+            return True
         while start < end:
             start = stream.feed(data, start, end)
             self._take(stream.message, stream.length)
+        return True
 
     def due_sample(self) -> int:
         return 0 if self._phase == _SAMPLING else -1

@@ -37,6 +37,7 @@ class Link:
         self.incoming = Deframer(frame_bytes)
         # The header of the message last parsed. It is only a claim until `open` says otherwise.
         self.sender = self.kind = self.round = self.sent_ms = self.body_end = 0
+        self.parsed = False  # the last `read` ended with a frame of this version from another station
         self.outdated = -1  # the latest sender of a frame in the version before this
         self._station = station
         self._key = key
@@ -60,8 +61,13 @@ class Link:
         length = cipher.seal(self.outgoing, BODY_AT, body_end) if cipher else self._crc.seal(self.outgoing, body_end)
         return frame(self.wire, self.outgoing, length)
 
-    def parse(self) -> bool:
-        """Read the header of the incoming message. False if it is not a frame of this version from another station."""
+    def read(self, data: bytearray, start: int, end: int) -> int:
+        """Take bytes up to the end of the next frame, and parse its header; return where it stopped."""
+        stop = self.incoming.feed(data, start, end)
+        self.parsed = self._parse()
+        return stop
+
+    def _parse(self) -> bool:
         data = self.incoming.message
         self.body_end = self.incoming.length - self._tag_bytes
         if self.body_end < BODY_AT:

@@ -60,13 +60,19 @@ class Clock:
             return round_ > self.round
         return sent_ms > self._latest_ms and self._earliest_ms() < self._settings.deadline_ms
 
-    def heard(self, sender: int, round_: int, sent_ms: int, size: int) -> None:
-        """Take in a fresh and genuine frame of at least `size` bytes that has just ended."""
-        if round_ > self.round:
+    def heard(self, sender: int, round_: int, sent_ms: int, size: int) -> bool:
+        """Take in a fresh and genuine frame of at least `size` bytes that has just ended. True if that moved it."""
+        moved = round_ > self.round
+        if moved:
             self._begin(round_, 0)
         self._latest_ms = sent_ms
-        self.elapsed_ms = max(self._earliest_ms(), min(sent_ms + self.airtime_ms(size), self._settings.deadline_ms))
-        self.heard_round, self._heard_ms = round_, self.elapsed_ms
+        ended_ms = sent_ms + self.airtime_ms(size)
+        if ended_ms != self.elapsed_ms:
+            ended_ms = max(self._earliest_ms(), min(ended_ms, self._settings.deadline_ms))
+            moved = moved or ended_ms != self.elapsed_ms
+        self.heard_round = round_
+        self.elapsed_ms = self._heard_ms = ended_ms
+        return moved
 
     def airtime_ms(self, size: int) -> int:
         """Rounded down: one taken too long would push every clock ahead a little at each frame."""

@@ -38,7 +38,8 @@ if TYPE_CHECKING:
 
         def well_formed(self, kind: int, body: bytearray, end: int) -> bool: ...
 
-        def take(self, kind: int, sender: int, body: bytearray, end: int) -> None: ...
+        def take(self, kind: int, sender: int, body: bytearray, end: int) -> bool:
+            """False only if it is due no sooner, awake no shorter, and as ready and as wanting as before."""
 
         def ready(self) -> bool:
             """Whether it is time to solve."""
@@ -65,6 +66,7 @@ class Station:
         self.listening = False  # the exchange needs the receiver now
         self.radio_ms = 0  # until it next has to send, or to begin listening
         self.idle_ms = 0  # until that, the end of listening, the deadline or the next round
+        self.stirred = False  # the exchange has since taken a frame after which they may not
         self._settings = settings
         self._round = self._starts = -1  # the clock's, when the exchange was last reset
         self.follow_clock()
@@ -82,28 +84,35 @@ class Station:
 
         A frame is opened only if its header is fresh, as that costs the most.
         """
-        link, incoming, session = self.link, self.link.incoming, self.session
-        taken = False
+        link, clock = self.link, self.clock
+        taken = refused = False
         while start < end:
-            start = incoming.feed(data, start, end)
-            if not link.parse():
+            start = link.read(data, start, end)
+            if not link.parsed:
                 continue
+            body = link.incoming.message
             if (
-                session.mark
+                self.session.mark
                 and link.kind < CALL
-                and self.clock.fresh(link.round, link.sent_ms)
+                and clock.fresh(link.round, link.sent_ms)
                 and link.open()
-                and self.exchange.well_formed(link.kind, incoming.message, link.body_end)
+                and self.exchange.well_formed(link.kind, body, link.body_end)
             ):
-                self.clock.heard(link.sender, link.round, link.sent_ms, incoming.length + 3)
-                self.follow_clock()
-                self.exchange.take(link.kind, link.sender, incoming.message, link.body_end)
-                if session.seeking:
-                    session.review()
+                if clock.heard(link.sender, link.round, link.sent_ms, link.incoming.length + 3):
+                    self.follow_clock()
+                    self.stirred = True
+                if self.exchange.take(link.kind, link.sender, body, link.body_end):
+                    self.stirred = True
+                if self.session.seeking:
+                    self.session.review()
+                    self.stirred = True
                 taken = True
             else:
-                session.take()
+                self.session.take()
                 self.follow_clock()
+                refused = True
+        if taken and refused:
+            self.stirred = True
         return taken
 
     def transmit(self) -> int:
@@ -122,7 +131,7 @@ class Station:
         settings, clock, session = self._settings, self.clock, self.session
         now_ms, deadline_ms = clock.elapsed_ms, settings.deadline_ms
         radio_ms, event_ms = settings.period_ms + settings.start_ms, settings.period_ms  # the next round's
-        self.listening = False
+        self.listening = self.stirred = False
         if session.active and now_ms < deadline_ms:
             due_ms, until_ms = self.exchange.due_ms(), self.exchange.awake_until_ms()
             if settings.solver or settings.is_sink:  # it has work to do at the deadline

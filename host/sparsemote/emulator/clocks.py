@@ -22,6 +22,8 @@ class Clocks:
         self.drifting = any(drift_ppm) or any(wander_ppm)
 
     def tick(self, station: int, now_ms: int) -> int:
+        if not self.drifting:
+            return self._origins[station] + now_ms & TICK_MASK
         return self._origins[station] + self._counted(station, now_ms) & TICK_MASK
 
     def rate(self, station: int, now_ms: int) -> float:
@@ -31,6 +33,8 @@ class Clocks:
 
     def after(self, station: int, now_ms: int, ticks: int) -> int:
         """When the station's clock has moved on by that much."""
+        if not self.drifting:
+            return now_ms + ticks
         target = self._counted(station, now_ms) + ticks
         if not self._wanders[station]:
             return max(now_ms, -(-target * _BILLION // self._rates[station]))

@@ -38,6 +38,7 @@ class Meter:
     def __init__(self, power: PowerModel) -> None:
         nodes = len(power.volts)
         self.alive = [True] * nodes
+        self.received_ms = [0] * nodes  # of frames that each has heard, for which it pays when it next settles
         self._power = power
         self._left_j: list[float] = [math.inf] * nodes
         if power.battery_j is not None:
@@ -64,15 +65,20 @@ class Meter:
     def pay(self, node: int, item: int, amount: float) -> bool:
         if not self.alive[node]:
             return False
-        joules = amount * self._prices_j[node][item]
-        if joules > self._left_j[node]:
-            self.alive[node], amount, joules = False, amount * self._left_j[node] / joules, self._left_j[node]
-        self._left_j[node] -= joules
+        joules, left_j = amount * self._prices_j[node][item], self._left_j[node]
+        if joules > left_j:
+            self.alive[node], self._left_j[node] = False, 0
+            self._amounts[node][item] += amount * left_j / joules
+            return False
+        self._left_j[node] = left_j - joules
         self._amounts[node][item] += amount
-        return self.alive[node]
+        return True
 
     def settle(self, node: int, now_ms: int) -> bool:
-        """Pay for the time up to now. Call it before anything else that happens to the node."""
+        """Pay for the time up to now. Call it before anything that the node does."""
+        if self.received_ms[node]:
+            self.pay(node, RECEIVING, self.received_ms[node])
+            self.received_ms[node] = 0
         passed_ms, self._since_ms[node] = now_ms - self._since_ms[node], now_ms
         return self.pay(node, self._state[node], passed_ms) if passed_ms else self.alive[node]
 

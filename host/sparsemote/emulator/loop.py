@@ -260,50 +260,67 @@ class Emulator:
     def _wake(self, station: int) -> None:
         if self._wake_ms[station] == self.now_ms:  # otherwise the station has since asked for another time
             self._wake_ms[station] = -1
-            self._serve(station, b"", 0)
+            if self._up[station]:
+                self._serve(station)
 
     def _deliver(self, sent: Transmission, delay_ms: int, stations: list[int]) -> None:
-        since_ms, arrived_ms = self._listening_since_ms, sent.start_ms + delay_ms
-        for station in [station for station in stations if since_ms[station] <= arrived_ms]:
-            if self._up[station] and self.radio.arrives(sent, station):
-                self._carry(sent, station, sent.end_ms - sent.start_ms)
-
-    def _carry(self, sent: Transmission, station: int, airtime_ms: int) -> None:
+        up, since_ms, arrived_ms = self._up, self._listening_since_ms, sent.start_ms + delay_ms
+        listeners = [station for station in stations if since_ms[station] <= arrived_ms and up[station]]
+        reached = self.radio.reached(sent, listeners)
         if not self.faults.channel:
-            self._serve(station, sent.data, airtime_ms)
+            self._hear(reached, sent.data, sent.end_ms - sent.start_ms)
             return
-        for carried in self.faults.channel.carry(Frame(sent.sender, station, self._round, self.now_ms, sent.data)):
-            if len(carried.data) > _MOST_HEARD_BYTES:
-                raise InputError(f"a channel hands on up to {_MOST_HEARD_BYTES} bytes at once")
-            if carried.time_ms > self.now_ms:
-                self._at(int(carried.time_ms), self._hear, station, carried.data, 0)
-            else:
-                self._hear(station, carried.data, airtime_ms)
-                airtime_ms = 0  # one frame's time is paid for once
+        for station in reached:
+            airtime_ms = sent.end_ms - sent.start_ms
+            for carried in self.faults.channel.carry(Frame(sent.sender, station, self._round, self.now_ms, sent.data)):
+                if len(carried.data) > _MOST_HEARD_BYTES:
+                    raise InputError(f"a channel hands on up to {_MOST_HEARD_BYTES} bytes at once")
+                if carried.time_ms > self.now_ms:
+                    self._at(int(carried.time_ms), self._hear_if_listening, station, carried.data, 0)
+                else:
+                    self._hear_if_listening(station, carried.data, airtime_ms)
+                    airtime_ms = 0  # one frame's time is paid for once
 
-    def _hear(self, station: int, heard: bytes, airtime_ms: int) -> None:
-        if self._listening_since_ms[station] <= self.now_ms:
-            self._serve(station, heard, airtime_ms)
+    def _hear_if_listening(self, station: int, heard: bytes, airtime_ms: int) -> None:
+        if self._up[station] and self._listening_since_ms[station] <= self.now_ms:
+            self._hear([station], heard, airtime_ms)
 
-    def _serve(self, station: int, heard: bytes, airtime_ms: int) -> None:
-        if not self._up[station]:
-            return
-        now_ms, meter, sink = self.now_ms, self.meter, self.sink
-        tick = self._clocks.tick(station, now_ms)
-        if sink and station == len(self.nodes):
-            self._sink_ms = now_ms
-            if sending := sink.exchange(tick, heard):
-                self._send(station, sending)
-            if sink.station.active:
-                self._keep_time(*sink.station.turn)
-            self._wake_at(station, self._clocks.after(station, now_ms, sink.idle_ms))
-        elif meter.settle(station, now_ms) and (not airtime_ms or meter.pay(station, energy.RECEIVING, airtime_ms)):
+    def _hear(self, stations: list[int], heard: bytes, airtime_ms: int) -> None:
+        """Most frames leave a node's outputs as they were. Only a node that has new ones settles with the meter."""
+        nodes, now_ms, tick_of, meter = self.nodes, self.now_ms, self._clocks.tick, self.meter
+        sink, alive, received_ms = len(nodes), meter.alive, meter.received_ms
+        for station in stations:
+            if station == sink:
+                self._serve_sink(heard)
+            elif alive[station]:
+                received_ms[station] += airtime_ms
+                state = nodes[station].hear(tick_of(station, now_ms), heard)
+                if state and meter.settle(station, now_ms):
+                    self._obey(station, state)
+
+    def _serve(self, station: int) -> None:
+        if station == len(self.nodes):
+            self._serve_sink(b"")
+        elif self.meter.settle(station, self.now_ms):
+            tick = self._clocks.tick(station, self.now_ms)
             if station in self._retained:
                 self._leave_deep_sleep(station, tick)
-            state = self.nodes[station].air(tick, heard)
-            self._follow(station, state)
-            if state.wanted_sample >= 0 and self._ready_ms[station] <= now_ms:
-                self._sense(station, tick, state)
+            self._obey(station, self.nodes[station].air(tick))
+
+    def _serve_sink(self, heard: bytes) -> None:
+        sink, station, now_ms = self.sink, len(self.nodes), self.now_ms
+        assert sink
+        self._sink_ms = now_ms
+        if sending := sink.exchange(self._clocks.tick(station, now_ms), heard):
+            self._send(station, sending)
+        if sink.station.active:
+            self._keep_time(*sink.station.turn)
+        self._wake_at(station, self._clocks.after(station, now_ms, sink.idle_ms))
+
+    def _obey(self, station: int, state: State) -> None:
+        self._follow(station, state)
+        if state.wanted_sample >= 0 and self._ready_ms[station] <= self.now_ms:
+            self._sense(station, self._clocks.tick(station, self.now_ms), state)
 
     def _leave_deep_sleep(self, node: int, tick: int) -> None:
         """It boots anew, from what it kept."""
@@ -334,7 +351,7 @@ class Emulator:
         """Do as a board's loop does with the node's outputs."""
         now_ms, wake_ms = self.now_ms, self._clocks.after(station, self.now_ms, state.idle_ms)
         self.meter.switch(station, state.listening, state.computing)
-        if state.sending and self.meter.pay(station, energy.SENDING, self._modem.airtime_ms(len(state.sending))):
+        if state.sending and self.meter.pay(station, energy.SENDING, self.radio.times_ms(len(state.sending))[1]):
             self._send(station, state.sending)
         if not state.listening:
             self._listening_since_ms[station] = math.inf
@@ -367,7 +384,8 @@ class Emulator:
         return self.sink.station.save() if self.sink and station == len(self.nodes) else self.nodes[station].save()
 
     def _send(self, station: int, data: bytes) -> None:
-        sent, buffering_ms = self.radio.start(station, self.now_ms, data), self._modem.buffering_ms(len(data))
+        sent = self.radio.start(station, self.now_ms, data)
+        buffering_ms = sent.start_ms - self.now_ms
         clear = self._wiretap.clear(station, data) if self._deployment.scenario.protocol.authenticate else b""
         self.capture.record(station, sent.start_ms, data, clear)
         for delay_ms, stations in self.radio.audience(station).items():

@@ -87,16 +87,21 @@ class RemoteNode:
         """With no `image`, it has that of its last boot. With nothing `saved`, the node has to join."""
         for offset in range(0, len(image), _PIECE):
             self._ask(_NUMBERS.pack(shim.LOAD, len(image), offset) + image[offset : offset + _PIECE])
-        return self._state(struct.pack("<BIIII", shim.BOOT, tick, wake_ms, cause, away_ms) + key + seed + saved)
+        return _state(self._ask(struct.pack("<BIIII", shim.BOOT, tick, wake_ms, cause, away_ms) + key + seed + saved))
 
-    def air(self, tick: int, heard: bytes = b"") -> State:
-        return self._state(_NUMBER.pack(shim.AIR, tick) + heard)
+    def air(self, tick: int) -> State:
+        return _state(self._ask(_NUMBER.pack(shim.AIR, tick)))
+
+    def hear(self, tick: int, heard: bytes) -> State | None:
+        """None if its last state still holds."""
+        reply = self._ask(_NUMBER.pack(shim.HEAR, tick) + heard)
+        return _state(reply) if reply else None
 
     def convert(self, tick: int, wait_ms: int) -> State:
-        return self._state(_NUMBERS.pack(shim.CONVERT, tick, wait_ms))
+        return _state(self._ask(_NUMBERS.pack(shim.CONVERT, tick, wait_ms)))
 
     def sample(self, tick: int, battery_mv: int, readings: bytes) -> State:
-        return self._state(_NUMBERS.pack(shim.SAMPLE, tick, battery_mv) + readings)
+        return _state(self._ask(_NUMBERS.pack(shim.SAMPLE, tick, battery_mv) + readings))
 
     def save(self) -> bytes:
         return self._ask(bytes([shim.SAVE]))
@@ -125,6 +130,6 @@ class RemoteNode:
             data += self._ask(_NUMBER.pack(command, len(data) // item_bytes))
         return data
 
-    def _state(self, command: bytes) -> State:
-        reply = self._ask(command)
-        return State(*_STATE.unpack_from(reply), reply[_STATE.size :])  # type: ignore[call-arg]
+
+def _state(reply: bytes) -> State:
+    return tuple.__new__(State, (*_STATE.unpack_from(reply), reply[_STATE.size :]))

@@ -12,7 +12,7 @@ from sparsemote.emulator.loop import Emulator, GuestSink
 from sparsemote.emulator.remote import Port
 from sparsemote.emulator.scoring import Scorer, charged
 from sparsemote.emulator.setup import Setup, set_up
-from sparsemote.emulator.shared_cipher import share_cipher
+from sparsemote.emulator.sharing import share_work
 from sparsemote.fixed.kernels import compile_kernels
 from sparsemote.report.battery import battery_figures
 from sparsemote.report.folders import Out, claim
@@ -80,7 +80,7 @@ def _emulate(setup: Setup, backend: Backend, progress: Progress | None) -> Resul
 
 def start_emulator(setup: Setup, ports: list[Port], guest: GuestSink | None = None) -> Emulator:
     """Boot a node behind each port."""
-    share_cipher()
+    share_work()
     return Emulator(setup, [node_behind(port) for port in ports], guest)
 
 

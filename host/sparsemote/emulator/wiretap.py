@@ -3,9 +3,10 @@
 from collections import deque
 from collections.abc import Callable
 
+from sparsemote.emulator.sharing import SharedLink
 from sparsemote_node.exchange import star
 from sparsemote_node.link.cipher import Siv
-from sparsemote_node.link.frames import BODY_AT, Link
+from sparsemote_node.link.frames import BODY_AT
 from sparsemote_node.link.framing import Deframer
 from sparsemote_node.network.saved import session_name
 
@@ -17,13 +18,12 @@ class Wiretap:
 
     def __init__(self, key: bytes, frame_bytes: int, joined: bytes, saved: Callable[[int], bytes]) -> None:
         """`joined` is the state that the stations start from, if any, and `saved` gives a station's present one."""
-        self._link, self._saved = Link(-1, key, frame_bytes), saved
+        self._link, self._saved = SharedLink(-1, key, frame_bytes), saved
         self._link.enter(session_name(joined))
 
     def clear(self, station: int, frame: bytes) -> bytes:
         link = self._link
-        link.incoming.feed(bytearray(frame), 0, len(frame))
-        link.parse()
+        link.read(bytearray(frame), 0, len(frame))
         if not link.open():
             link.enter(session_name(self._saved(station)))
             if not link.open():

@@ -91,16 +91,16 @@ class Consensus:
         exponent = norm_exponent(log_energy(own.residual, own.values, own.count))
         self.state.introduce(settings.station, own.count > 0, exponent)
         self._sampled = True
-        self._proceed()
+        self._begin()
 
     def due_ms(self) -> int:
         neighbours = self._neighbours
         if not neighbours.fixed and self._clock.elapsed_ms >= self._settings.patience_ms + self._settling_ms:
             neighbours.fix()
             self._owes_roster = neighbours.count > 0
-            self._proceed()
+            self._begin()
         busy = not neighbours.fixed or neighbours.unheard or self._owes_roster or self._owes_answer
-        if (busy or self._window.unacknowledged()) and self._clock.elapsed_ms < self.awake_until_ms():
+        if (busy or self._window.unacknowledged) and self._clock.elapsed_ms < self.awake_until_ms():
             return self._greet_ms
         return self._settings.deadline_ms
 
@@ -121,28 +121,30 @@ class Consensus:
         return self._window.compose(body)
 
     def well_formed(self, kind: int, body: bytearray, end: int) -> bool:
-        if kind == HELLO or kind == ROSTER:
-            return (end - BODY_AT) % 2 == 1
-        return (kind == FRAGMENT or kind == DONE) and self._window.well_formed(end)
+        if kind == FRAGMENT or kind == DONE:
+            return end >= self._window.fragment_at
+        return (kind == HELLO or kind == ROSTER) and (end - BODY_AT) % 2 == 1
 
-    def take(self, kind: int, sender: int, body: bytearray, end: int) -> None:
-        self.due_ms()
+    def take(self, kind: int, sender: int, body: bytearray, end: int) -> bool:
+        if kind < FRAGMENT or not (self._running or self._finished):
+            self._meet(kind, sender, body, end)
+            return True
         neighbours, window = self._neighbours, self._window
         place = neighbours.find(sender)
-        if kind == HELLO:
-            neighbours.take_hello(sender, body, end)
-        elif kind == ROSTER and neighbours.fixed:
-            self._owes_roster = neighbours.take_roster(sender, body, end) or self._owes_roster
-        elif kind != ROSTER and place >= 0 and (self._running or self._finished) and neighbours.linked >> place & 1:
-            self._owes_answer = self._owes_answer or window.carries_fragment(end)
-            if self._running:
-                window.take(place, body, end)
-                if kind == DONE and body[BODY_AT] == window.base:  # it will send nothing of this step
-                    neighbours.linked ^= 1 << place
-                    self._last_step = True
-                elif kind == DONE:
-                    self._leaving |= 1 << place
-        self._proceed()
+        if place < 0 or not neighbours.linked >> place & 1:
+            return False
+        was_due = self._owes_answer or window.unacknowledged
+        if end > window.fragment_at:
+            self._owes_answer = True
+        if self._running:
+            window.take(place, body, end)
+            if kind == DONE and window.level(body):  # it will send nothing of this step
+                neighbours.linked ^= 1 << place
+                self._last_step = True
+            elif kind == DONE:
+                self._leaving |= 1 << place
+            self._run()
+        return not (was_due and self._running)
 
     def ready(self) -> bool:
         return self._finished
@@ -172,25 +174,37 @@ class Consensus:
     def _count(self, first_byte: int) -> int:
         return count_beyond(self.state.control, self._nobody, first_byte, first_byte + self.state.fragments.map_bytes)
 
-    def _proceed(self) -> None:
-        neighbours, window = self._neighbours, self._window
-        if (
-            self._sampled
-            and neighbours.fixed
-            and not (neighbours.unheard or self._running or self._finished or self._failed)
-        ):
+    def _meet(self, kind: int, sender: int, body: bytearray, end: int) -> None:
+        neighbours = self._neighbours
+        self.due_ms()
+        if kind == HELLO:
+            neighbours.take_hello(sender, body, end)
+        elif kind == ROSTER and neighbours.fixed and neighbours.take_roster(sender, body, end):
+            self._owes_roster = True
+        self._begin()
+
+    def _begin(self) -> None:
+        """Start the filter, if it has its readings and its neighbours."""
+        neighbours = self._neighbours
+        if neighbours.unheard or self._running or self._finished or self._failed:
+            return
+        if self._sampled and neighbours.fixed:
             self._running = True
             if not neighbours.linked:
                 self.step = 0
             self._begin_step()
-        if self._running and window.disagreement == SATURATED:
+            self._run()
+
+    def _run(self) -> None:
+        window = self._window
+        if window.disagreement == SATURATED:
             self._fail()
-        if self._running and not neighbours.linked:
+        elif not self._neighbours.linked:
             window.reset()
             self._finish()
-        while self._running and window.slide():
+        elif window.slide():
             self._progress_ms = self._clock.elapsed_ms
-            if not window.open:
+            if window.ended():
                 self._end_step()
 
     def _begin_step(self) -> None:

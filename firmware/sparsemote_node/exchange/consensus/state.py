@@ -34,21 +34,22 @@ class Fragments:
         self.control = -(-self.control_bytes // self.room)
         self.first_narrow = self.control - (-(settings.width + 1) // (self.room // 4))
         self.count = self.first_narrow - (-self.narrow_words // (self.room // 3))
-        self.start = self.items = self.item_bytes = 0  # of the fragment last located; its start counts bytes
+        self.start = self.item_bytes = 0  # of the fragment last located; its start counts bytes
 
     def locate(self, fragment: int) -> int:
         """Return its length in bytes."""
-        if fragment < self.control:
-            size, first, end = 1, 0, self.control_bytes
-        elif fragment < self.first_narrow:
-            size, first, end = 4, self.control, self.words - self.narrow_words
+        start, end = 0, 3 * self.narrow_words
+        if fragment >= self.first_narrow:
+            size, first = 3, self.first_narrow
+        elif fragment >= self.control:
+            size, first = 4, self.control
+            start, end = end, 4 * self.words - self.narrow_words
         else:
-            size, first, end = 3, self.first_narrow, self.narrow_words
-        self.item_bytes = size
-        skipped = (fragment - first) * (self.room // size)
-        self.start = (3 * self.narrow_words if size == 4 else 0) + skipped * size
-        self.items = min(self.room // size, end - skipped)
-        return self.items * size
+            size, first, end = 1, 0, self.control_bytes
+        length = self.room - self.room % size
+        start += (fragment - first) * length
+        self.start, self.item_bytes = start, size
+        return length if start + length < end else end - start
 
 
 class State:
@@ -71,13 +72,16 @@ class State:
         copy(out, self.control if cut.item_bytes == 1 else self.sums, at, cut.start, length)
         return length
 
-    def absorb(self, fragment: int, theirs: bytearray, at: int, ours: bytearray, our_at: int, weight: int) -> int:
-        """One term of eq. 44. Return the largest disagreement, in words of A, or SATURATED."""
-        cut = self.fragments
-        cut.locate(fragment)
-        if cut.item_bytes == 1:
-            return _merge(self.control, theirs, at, cut.start, cut.items)
-        return flow(self.sums, theirs, ours, at, our_at, cut.start, cut.items, cut.item_bytes, weight)
+    def absorb(
+        self, theirs: bytearray, at: int, end: int, ours: bytearray, our_at: int, start: int, size: int, weight: int
+    ) -> int:
+        """One term of eq. 44, for the fragment at `start` whose items have this size.
+
+        Return the largest disagreement, in words of A, or SATURATED.
+        """
+        if size == 1:
+            return _merge(self.control, theirs, at, start, end - at)
+        return flow(self.sums, theirs, ours, at, our_at, start, (end - at) // size, size, weight)
 
 
 @micropython.viper

@@ -12,106 +12,152 @@ windows are never more than one window apart, so sequence numbers are single byt
 from sparsemote_node.exchange.consensus.neighbours import Neighbours
 from sparsemote_node.exchange.consensus.state import State
 from sparsemote_node.link.frames import BODY_AT
-from sparsemote_node.viper import const, copy
+from sparsemote_node.viper import const, micropython, ptr8, ptr32, words
 
 _SIZE = const(8)
+# The ledger's bytes. Masks have a bit for each fragment in the window, the oldest lowest.
+_BASE = const(0)  # the oldest fragment's sequence number
+_OPEN = const(1)  # fragments in the window
+_SENT = const(2)  # a mask: sent, and not known to be lost
+_MASKS = const(3)  # for each neighbour, what has come from it; and then for each, what it has acknowledged
 
 
 class Window:
-    """Masks have a bit for each fragment in the window, the oldest lowest."""
-
     def __init__(self, state: State, neighbours: Neighbours) -> None:
-        peers = len(neighbours.ids)
-        self.base = 0  # the oldest fragment's sequence number
-        self.open = 0  # fragments in the window
+        self._peers = len(neighbours.ids)
+        self.fragment_at = BODY_AT + 1 + self._peers  # a body is no shorter, and carries a fragment if it is longer
+        self.unacknowledged = 0  # a mask, as of the last `slide`
         self.disagreement = 0  # the largest in this step
         self._state = state
         self._neighbours = neighbours
-        self._kept = bytearray(_SIZE * state.fragments.room)
-        self._received = bytearray(peers)  # a mask a neighbour
-        self._acknowledged = bytearray(peers)
-        self._sent = 0  # sent, and not known to be lost
-        self._first = self._last = 0  # the oldest fragment's place in the step, and the step's length
-        self._fragment_at = BODY_AT + 1 + peers
+        self._ledger = bytearray(_MASKS + 2 * self._peers)
+        self._room = state.fragments.room
+        # A fragment's slot is its sequence number modulo _SIZE. Each has its bytes, and what `Fragments.locate` gave.
+        self._kept = bytearray(_SIZE * self._room)
+        self._lengths, self._starts = words(_SIZE), words(_SIZE)
+        self._item_bytes = bytearray(_SIZE)
+        self._next = self._last = 0  # the place in the step of the next fragment to keep, and the step's length
 
     def reset(self) -> None:
-        self.base = self.open = self._sent = 0
-        for place in range(len(self._received)):
-            self._received[place] = self._acknowledged[place] = 0
+        self.unacknowledged = self._next = self._last = 0
+        for i in range(len(self._ledger)):
+            self._ledger[i] = 0
 
     def begin_step(self, fragments: int) -> None:
-        self.disagreement = self._first = 0
+        self.disagreement = self._next = 0
         self._last = fragments
         self._fill()
 
+    def ended(self) -> bool:
+        """Whether the step's last fragment has left."""
+        return not self._ledger[_OPEN]
+
+    def level(self, body: bytearray) -> bool:
+        """Whether the sender's window starts where this one does."""
+        return body[BODY_AT] == self._ledger[_BASE]
+
     def slide(self) -> bool:
-        """Retire the oldest fragment if everyone is done with it."""
-        if not (self.open and self._by_all(self._received) & self._by_all(self._acknowledged) & 1):
-            return False
-        for place in range(len(self._received)):
-            self._received[place] >>= 1
-            self._acknowledged[place] >>= 1
-        self._sent >>= 1
-        self.base = self.base + 1 & 255
-        self._first += 1
-        self.open -= 1
-        self._fill()
-        return True
-
-    def unacknowledged(self) -> int:
-        return ((1 << self.open) - 1) & ~self._by_all(self._acknowledged)
-
-    def carries_fragment(self, end: int) -> bool:
-        return end > self._fragment_at
-
-    def well_formed(self, end: int) -> bool:
-        return end >= self._fragment_at
+        """Retire the oldest fragments that everyone is done with; return whether there were any."""
+        outcome = _slide(self._ledger, self._peers, self._neighbours.linked)
+        self.unacknowledged = outcome & 255
+        if outcome > 255:
+            self._fill()
+        return outcome > 255
 
     def compose(self, body: bytearray) -> int:
-        body[BODY_AT] = self.base
-        at = copy(body, self._received, BODY_AT + 1, 0, len(self._received))
-        waiting = self.unacknowledged()
-        if not waiting:
-            return at
-        choices = waiting & ~self._sent or waiting
-        slot = 0
-        while not choices >> slot & 1:
-            slot += 1
-        self._sent |= 1 << slot
-        body[at] = self.base + slot & 255
-        return copy(body, self._kept, at + 1, self._kept_at(slot), self._state.fragments.locate(self._first + slot))
+        return _compose(
+            body, self._ledger, self._kept, self._lengths, BODY_AT, self._peers, self._room, self.unacknowledged
+        )
 
     def take(self, place: int, body: bytearray, end: int) -> None:
         """From the neighbour at this place in the roster."""
         neighbours = self._neighbours
-        ahead = (body[BODY_AT] - self.base + 128 & 255) - 128
-        if abs(ahead) > _SIZE or neighbours.places[place] >= len(self._received):
-            return
-        mask = body[BODY_AT + 1 + neighbours.places[place]]
-        mask = (mask + 1 << ahead) - 1 if ahead >= 0 else mask >> -ahead
-        self._acknowledged[place] |= mask & (1 << self.open) - 1
-        self._sent &= self._acknowledged[place]
-        at = self._fragment_at + 1
-        slot = body[at - 1] - self.base & 255
-        wanted = end > at and slot < self.open and not self._received[place] >> slot & 1
-        if wanted and end - at == self._state.fragments.locate(self._first + slot):
-            self._received[place] |= 1 << slot
+        slot = _note(self._ledger, body, self._lengths, BODY_AT, end, self._peers, place, neighbours.places[place])
+        if slot >= 0:
+            at = self.fragment_at + 1
             gap = self._state.absorb(
-                self._first + slot, body, at, self._kept, self._kept_at(slot), neighbours.weights[place]
-            )
-            self.disagreement = max(self.disagreement, gap)
+                body, at, end, self._kept, slot * self._room,
+                self._starts[slot], self._item_bytes[slot], neighbours.weights[place],
+            )  # fmt: skip
+            if gap > self.disagreement:
+                self.disagreement = gap
 
     def _fill(self) -> None:
-        while self.open < min(_SIZE, self._last - self._first):
-            self._state.encode(self._first + self.open, self._kept, self._kept_at(self.open))
-            self.open += 1
+        ledger, state = self._ledger, self._state
+        while ledger[_OPEN] < _SIZE and self._next < self._last:
+            slot = (ledger[_BASE] + ledger[_OPEN]) % _SIZE
+            self._lengths[slot] = state.encode(self._next, self._kept, slot * self._room)
+            self._starts[slot], self._item_bytes[slot] = state.fragments.start, state.fragments.item_bytes
+            self.unacknowledged |= 1 << ledger[_OPEN]
+            ledger[_OPEN] += 1
+            self._next += 1
 
-    def _kept_at(self, slot: int) -> int:
-        return (self.base + slot) % _SIZE * self._state.fragments.room
 
-    def _by_all(self, masks: bytearray) -> int:
-        common = 255
-        for place in range(self._neighbours.count):
-            if self._neighbours.linked >> place & 1:
-                common &= masks[place]
-        return common
+# These kernels handle only bytes and positions, and masks that are shifted by _SIZE at most.
+
+
+@micropython.viper
+def _note(ledger: ptr8, body: ptr8, lengths: ptr32, at: int, end: int, peers: int, place: int, own_place: int) -> int:
+    """Take a neighbour's acknowledgements. If its fragment is new, return the slot that keeps ours, and else -1."""
+    ahead = (body[at] - ledger[_BASE] + 128 & 255) - 128
+    if ahead > _SIZE or ahead < 0 - _SIZE or own_place >= peers:
+        return -1
+    mask = body[at + 1 + own_place]
+    mask = (mask + 1 << ahead) - 1 if ahead >= 0 else mask >> 0 - ahead
+    acknowledged = ledger[_MASKS + peers + place] | mask & (1 << ledger[_OPEN]) - 1
+    ledger[_MASKS + peers + place] = acknowledged
+    ledger[_SENT] = ledger[_SENT] & acknowledged
+    at += 1 + peers
+    if end <= at + 1:
+        return -1
+    age = body[at] - ledger[_BASE] & 255
+    slot = body[at] & _SIZE - 1
+    if age >= ledger[_OPEN] or ledger[_MASKS + place] >> age & 1 or end - at - 1 != lengths[slot]:
+        return -1
+    ledger[_MASKS + place] = ledger[_MASKS + place] | 1 << age
+    return slot
+
+
+@micropython.viper
+def _slide(ledger: ptr8, peers: int, linked: int) -> int:
+    """Return the mask of what some linked neighbour has yet to acknowledge, and above it how many fragments left."""
+    received = (1 << ledger[_OPEN]) - 1
+    acknowledged = received
+    for place in range(peers):
+        if linked >> place & 1:
+            received &= ledger[_MASKS + place]
+            acknowledged &= ledger[_MASKS + peers + place]
+    waiting = (1 << ledger[_OPEN]) - 1 ^ acknowledged
+    left = 0
+    while (received & acknowledged) >> left & 1:
+        left += 1
+    if left:
+        for i in range(_MASKS, _MASKS + 2 * peers):
+            ledger[i] = ledger[i] >> left
+        ledger[_SENT] = ledger[_SENT] >> left
+        ledger[_BASE] = ledger[_BASE] + left & 255
+        ledger[_OPEN] = ledger[_OPEN] - left
+    return left << 8 | waiting >> left
+
+
+@micropython.viper
+def _compose(body: ptr8, ledger: ptr8, kept: ptr8, lengths: ptr32, at: int, peers: int, room: int, waiting: int) -> int:
+    """With the oldest waiting fragment that is not on its way or, if all are, the oldest. Return the end."""
+    body[at] = ledger[_BASE]
+    for place in range(peers):
+        body[at + 1 + place] = ledger[_MASKS + place]
+    at += 1 + peers
+    if waiting == 0:
+        return at
+    if waiting & (255 ^ ledger[_SENT]):
+        waiting &= 255 ^ ledger[_SENT]
+    age = 0
+    while waiting >> age & 1 == 0:
+        age += 1
+    ledger[_SENT] = ledger[_SENT] | 1 << age
+    body[at] = ledger[_BASE] + age & 255
+    slot = body[at] & _SIZE - 1
+    length = lengths[slot]
+    for i in range(length):
+        body[at + 1 + i] = kept[slot * room + i]
+    return at + 1 + length

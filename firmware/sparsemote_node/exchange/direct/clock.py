@@ -22,13 +22,13 @@ class TreeClock(Clock):
         self.hears_children_until_ms = settings.deadline_ms  # until then,
         self.parent_slots = bytearray(len(self.heard_slots))  # and in the end in these
 
-    def heard(self, sender: int, round_: int, sent_ms: int, size: int) -> None:
+    def heard(self, sender: int, round_: int, sent_ms: int, size: int) -> bool:
         if sender == self.source or self.source == ANYONE or round_ > self.round:
-            Clock.heard(self, sender, round_, sent_ms, size)  # with `super`, so many arguments would take heap
-        else:
-            self._latest_ms = sent_ms
-            if self._settings.is_sink:
-                self.heard_round = round_
+            return Clock.heard(self, sender, round_, sent_ms, size)  # with `super`, so many arguments would take heap
+        self._latest_ms = sent_ms
+        if self._settings.is_sink:
+            self.heard_round = round_
+        return False
 
     def latest_slot(self) -> int:
         """Of the frame that has just been heard."""

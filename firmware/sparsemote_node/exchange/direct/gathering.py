@@ -78,14 +78,14 @@ class Gathering(Gossip):
     def well_formed(self, kind: int, body: bytearray, end: int) -> bool:
         return self.branch.well_formed(body, NOTICES_AT, end) if kind == ROUTE else super().well_formed(kind, body, end)
 
-    def take(self, kind: int, sender: int, body: bytearray, end: int) -> None:
+    def take(self, kind: int, sender: int, body: bytearray, end: int) -> bool:
         route, table, settings = self.route, self.table, self._settings
         if kind == ROUTE:
             if route.take(sender, body, end) and table.planned:
                 table.want()
                 self._repeat_selection()
             self._mind_children()
-            return
+            return True
         route.hear(sender, False)
         if route.rooted and sender == route.parent:
             self._confirm(body)
@@ -96,6 +96,7 @@ class Gathering(Gossip):
             if settings.is_sink and end > BODY_AT + 1 + table.layout.page_bytes:
                 self._queue(body[BODY_AT])
             self._gain(body, end, table.layout.cells)
+        return True
 
     def compose(self, body: bytearray) -> int:
         """When frames of both kinds are due, they take turns."""
