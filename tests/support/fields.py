@@ -49,3 +49,11 @@ def wind(rng: np.random.Generator, rows: int, nodes: int, prevailing: Floats | f
 def as_table(rows: Floats) -> pd.DataFrame:
     times = pd.date_range("2024-01-01", periods=len(rows), freq="h", name="time")
     return pd.DataFrame(rows, times, [f"n{node}" for node in range(rows.shape[1])])
+
+
+def placed_field(rng: np.random.Generator, rows: int, nodes: int, stretch: float = 1) -> tuple[Floats, Floats]:
+    """Positions within a square kilometre, and their readings. The field changes `stretch` times as slowly along x."""
+    places = rng.random((nodes, 2))
+    root = np.linalg.cholesky(np.exp(-cdist(places / [stretch, 1], places / [stretch, 1]) / 0.6))
+    weather = lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], rng.normal(size=(rows + 50, nodes)), axis=0)[50:]
+    return 1000 * places, 15 + (2 * weather + rng.normal(size=nodes)) @ root.T + rng.normal(0, 0.05, (rows, nodes))

@@ -22,6 +22,7 @@ def plan(
         typer.Argument(help="For each quantity, a table or a folder with a file a logger."),
     ],
     nodes: Annotated[Path | None, _option("FILE", "Positions, batteries and deployment dates.")] = None,
+    points: Annotated[Path | None, _option("FILE", "Places to estimate too, laid out as a nodes file.")] = None,
     select: Annotated[int | None, _option("M", "Read this many nodes a round.")] = None,
     target_error: Annotated[_Each, _option("[NAME=]E", "Find the fewest nodes whose RMSE is within this.")] = None,
     tolerance: Annotated[_Each, _option("[NAME=]T", "Guarantee that no estimate is further off than this.")] = None,

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from sparsemote.arrays import Indices
+from sparsemote.arrays import Floats, Indices
 from sparsemote.data.options import DateOrder
 from sparsemote.data.sources import FRAME_INDEX, read_table
 from sparsemote.data.table import Table
@@ -50,32 +49,17 @@ _OUTPUT = ("x", "y", "depth", "battery_j", "volts", "cost_j", "idle_j")
 
 def read_nodes(source: Path | pd.DataFrame, date_order: DateOrder | None = None) -> pd.DataFrame:
     """Those of x, y, depth (metres), battery_j, volts, cost_j, idle_j, start and end that are given, by id."""
-    table = read_table(source, "nodes")
-    if not table.has_header:
-        table = _as_positions(table)
-    columns = table.find_columns(_SPELLINGS, ["id"])
-    for one, other in _PAIRS:
-        if (one in columns) != (other in columns):
-            raise table.header_error(f"columns {one!r} and {other!r} go together; give both or neither")
+    table, columns = _open(source, "nodes")
     if "battery_mah" in columns and "volts" not in columns:
         raise table.header_error("columns 'battery_mah' and 'volts' go together; add the cells' voltage")
     if "battery_mah" not in columns and "battery_j" not in columns:
         columns.pop("volts", None)
-    for one, other in _ALTERNATIVES:
-        if one in columns and other in columns:
-            raise table.header_error(f"columns {one!r} and {other!r} are alternatives; keep one")
 
-    id_column = columns.pop("id")
-    ids = pd.Index(list(table.ids(id_column)), name="id")
+    ids = _ids(table, columns.pop("id"), "node")
     dates = {name: columns.pop(name) for name in ("start", "end") if name in columns}
-    table.require_unique(ids, id_column, "give each node one row")
-    values = dict(zip(columns, table.numbers(list(columns.values())).T, strict=True))
-    for name, value in values.items():
-        low, high = _RANGES[name]
-        table.require((low <= value) & (value <= high), [columns[name]], f"must be between {low:g} and {high:g}")
-
+    values = _numbers(table, columns)
     if "lat" in values:
-        values["x"], values["y"] = _project(np.radians(values["lat"]), np.radians(values["lon"]))
+        values["x"], values["y"] = _project(values, values)
     if "battery_mah" in values:
         values["battery_j"] = values["battery_mah"] * COULOMBS_A_MAH * values["volts"]
     nodes = pd.DataFrame({name: values[name] for name in _OUTPUT if name in values}, index=range(len(ids)))
@@ -84,6 +68,50 @@ def read_nodes(source: Path | pd.DataFrame, date_order: DateOrder | None = None)
     if len(dates) == 2 and nodes["start"].dtype == nodes["end"].dtype:
         table.require(~(nodes["end"] < nodes["start"]).to_numpy(), [dates["end"]], "is before the node's start")
     return nodes.set_axis(ids)
+
+
+def read_points(source: Path | pd.DataFrame, nodes: Path | pd.DataFrame) -> pd.DataFrame:
+    """x, y and any depth by id, from a file that is laid out as a nodes file, on the plane of that file's `nodes`."""
+    table, columns = _open(source, "points")
+    nodes_table, nodes_columns = _open(nodes, "nodes")
+    pair = next((pair for pair in _PAIRS if pair[0] in nodes_columns), None)
+    if pair is None:
+        raise nodes_table.header_error("--points needs the nodes' positions; add columns x and y, or lat and lon")
+    if pair[0] not in columns:
+        raise table.header_error(f"the nodes are placed by {pair[0]} and {pair[1]}; give the points those columns too")
+    ids = _ids(table, columns["id"], "place")
+    values = _numbers(table, {name: columns[name] for name in (*pair, "depth") if name in columns})
+    if "lat" in values:
+        values["x"], values["y"] = _project(values, _numbers(nodes_table, {name: nodes_columns[name] for name in pair}))
+    return pd.DataFrame({name: values[name] for name in _OUTPUT if name in values}, index=ids)
+
+
+def _open(source: Path | pd.DataFrame, what: str) -> tuple[Table, dict[str, int]]:
+    table = read_table(source, what)
+    if not table.has_header:
+        table = _as_positions(table)
+    columns = table.find_columns(_SPELLINGS, ["id"])
+    for one, other in _PAIRS:
+        if (one in columns) != (other in columns):
+            raise table.header_error(f"columns {one!r} and {other!r} go together; give both or neither")
+    for one, other in _ALTERNATIVES:
+        if one in columns and other in columns:
+            raise table.header_error(f"columns {one!r} and {other!r} are alternatives; keep one")
+    return table, columns
+
+
+def _ids(table: Table, column: int, what: str) -> "pd.Index[str]":
+    ids: pd.Index[str] = pd.Index(list(table.ids(column)), name="id")
+    table.require_unique(ids, column, f"give each {what} one row")
+    return ids
+
+
+def _numbers(table: Table, columns: dict[str, int]) -> dict[str, Floats]:
+    values = dict(zip(columns, table.numbers(list(columns.values())).T, strict=True))
+    for name, value in values.items():
+        low, high = _RANGES[name]
+        table.require((low <= value) & (value <= high), [columns[name]], f"must be between {low:g} and {high:g}")
+    return values
 
 
 def spelled_as(nodes: pd.DataFrame, ids: list[str]) -> pd.DataFrame:
@@ -110,14 +138,15 @@ def _as_positions(table: Table) -> Table:
     raise table.header_error("there is no header; add one, such as id,x,y or id,lat,lon")
 
 
-def _project(lat: NDArray[np.float64], lon: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Metres east and north of the nodes' centre, by the azimuthal equidistant projection. Angles are in radians.
+def _project(places: dict[str, Floats], nodes: dict[str, Floats]) -> tuple[Floats, Floats]:
+    """Metres east and north of the nodes' centre, by the azimuthal equidistant projection. Both have lat and lon.
 
     The centre is a mean of unit vectors, so neither the date line nor a pole is a special case.
     """
+    lat, lon = np.radians([nodes["lat"], nodes["lon"]])
     equatorial = np.mean(np.cos(lat) * np.exp(1j * lon))
     centre_lat = np.arctan2(np.sin(lat).mean(), np.abs(equatorial))
-    lon = lon - np.angle(equatorial)
+    lat, lon = np.radians(places["lat"]), np.radians(places["lon"]) - np.angle(equatorial)
     east = np.cos(lat) * np.sin(lon)
     north = np.cos(centre_lat) * np.sin(lat) - np.sin(centre_lat) * np.cos(lat) * np.cos(lon)
     up = np.sin(centre_lat) * np.sin(lat) + np.cos(centre_lat) * np.cos(lat) * np.cos(lon)

@@ -37,8 +37,8 @@ from sparsemote_node.link.words import NO_READING
 class Centralized:
     """For as long as the sink has had them all, its own estimate is that reference, and no second tracker runs."""
 
-    def __init__(self, model: Model, history: Floats) -> None:
-        self._model, self._history = model, history
+    def __init__(self, model: Model, history: Floats, positions: Floats | None) -> None:
+        self._model, self._history, self._positions = model, history, positions
         self._tracker: Tracker | None = None
         self._rounds: list[tuple[Indices, Floats]] = []  # that the tracker has yet to see
 
@@ -46,7 +46,7 @@ class Centralized:
         self._rounds.append((rows, readings))
         if not self._tracker and sink and np.array_equal(sink.rows, rows) and np.array_equal(sink.readings, readings):
             return sink.estimate
-        self._tracker = self._tracker or build_tracker(self._model, self._history)
+        self._tracker = self._tracker or build_tracker(self._model, self._history, self._positions)
         for unseen in self._rounds:
             self._tracker.predict()
             estimate = self._tracker.observe(*unseen)
@@ -76,7 +76,7 @@ class Scorer:
         self._selected = np.zeros((len(self._truth), self._model.nodes), int)
         self._reported, self._read, self._charged = np.zeros((3, *self._selected.shape), bool)
         self._lapsed = np.zeros(self._truth.shape, bool)
-        self._centralized = Centralized(self._model, setup.world.history)
+        self._centralized = Centralized(self._model, setup.world.history, setup.network.given_positions)
         self._comparison = Comparison(self._model, averaged=setup.stations.filter is not None)
         self._figures: list[dict[str, float]] = []
         self._alive: list[Flags] = []

@@ -162,7 +162,7 @@ class Deployment:
 
     def sink_core(self, history: Floats, seed: int) -> SinkCore:
         """`history` is this deployment's, or what a live sink has made of it since."""
-        return self.core_around(build_tracker(self.model, history), seed, history)
+        return self.core_around(build_tracker(self.model, history, self.network.given_positions), seed, history)
 
     def core_around(self, tracker: Tracker, seed: int, history: Floats | None = None) -> SinkCore:
         """The tracker has learned `history`, which is this deployment's unless it is given."""

@@ -36,6 +36,11 @@ class Network:
     unlogged: list[str]  # nodes of that file that the readings lack, and that nobody excluded
 
     @property
+    def given_positions(self) -> Floats | None:
+        """Those of the nodes file. A layout that was drawn at random says nothing of the field."""
+        return self.positions if self.table is not None and "x" in self.table else None
+
+    @property
     def volts(self) -> Floats | None:
         """Of the batteries, if the nodes file gives them."""
         return self.table["volts"].to_numpy() if self.table is not None and "volts" in self.table else None

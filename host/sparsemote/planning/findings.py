@@ -88,7 +88,8 @@ def about_readings(site: Site, found: list[dict[str, Any]], events: list[dict[st
     elif lacking := rows_lacking(world.history):
         yield f"The tracker needs {LEAST_ROWS} rows to learn from, so it read every node in its first {lacking} rounds."
     elif late := [name for name, gaps in zip(site.ids, np.isnan(world.history).T, strict=True) if gaps.all()]:
-        yield f"Node {some(late)} has no reading in the training rows, and is a guess until it is first read."
+        start = "a guess" if site.positions is None else "estimated from its position"
+        yield f"Node {some(late)} has no reading in the training rows, and is {start} until it is first read."
     if beyond := np.sum((to_steps(world.readings, world.model.step) == NO_READING) & ~np.isnan(world.readings)):
         yield f"{beyond} readings are too far beyond those of the training rows for a sensor's range, and are left out."
 

@@ -19,6 +19,7 @@ from sparsemote.planning.baselines import as_many_on_delta, baselines, last_valu
 from sparsemote.planning.choice import Choice
 from sparsemote.planning.handover import quantity_in, run_command, scenario_files
 from sparsemote.planning.planner import Planner
+from sparsemote.planning.points import load_places, with_map
 from sparsemote.planning.question import BY_QUANTITY, Question, ask
 from sparsemote.planning.replay import Replay
 from sparsemote.planning.several import choose_together
@@ -29,7 +30,7 @@ from sparsemote.report.battery import battery_figures, days_in_words
 from sparsemote.report.files import plain
 from sparsemote.report.folders import Out, claim
 from sparsemote.report.metrics import coverage_95, rmse, worst
-from sparsemote.report.plan import PLAN_FILES, PLAN_TABLES, Plan
+from sparsemote.report.plan import PLAN_FILES, PLAN_TABLES, POINTS_TABLES, Plan
 from sparsemote.report.results import RESULTS_FORMAT
 from sparsemote.report.several import file_names, joined
 from sparsemote.scenario.quantities import ForEach
@@ -39,6 +40,7 @@ def plan(
     readings: Sources,
     *,
     nodes: Source | None = None,
+    points: Source | None = None,
     select: int | None = None,
     target_error: ForEach | None = None,
     tolerance: ForEach | None = None,
@@ -69,7 +71,7 @@ def plan(
     of the scenario that it writes, or the policy. `domain` overrules what it infers of the quantity: "unbounded",
     "non-negative", "degrees" or "radians". `reading` takes the options that say how to read the file: `time_column`,
     `node_column`, `value_column`, `columns`, `where`, `sheet`, `missing`, `interval`, `hold`, `date_order`, `zone`,
-    `start` and `end`.
+    `start` and `end`. `points` is laid out as `nodes` is, and names places without a node to estimate.
 
     For several quantities, `readings` is a list of files or a dict by name, or `value_column` is a list. The target,
     the tolerance and the alarms are then one number for all, or a dict by name.
@@ -84,8 +86,9 @@ def plan(
     logs = name_logs(readings, reading.get("value_column"), [*mentioned, *filter(None, map(quantity_in, changes))])
     questions = ask({name: own.value_column for name, own in logs.items()}, options)
     paths = list(dict.fromkeys(own.source for own in logs.values() if isinstance(own.source, Path)))
-    sources = [*paths, *(Path(source) for source in (nodes,) if isinstance(source, str | Path))]
-    names = (*file_names((*PLAN_TABLES, "readings"), logs), *PLAN_FILES)
+    sources = [*paths, *(Path(source) for source in (nodes, points) if isinstance(source, str | Path))]
+    places, tables = load_places(points, nodes), PLAN_TABLES if points is None else PLAN_TABLES + POINTS_TABLES
+    names = (*file_names((*tables, "readings"), logs), *PLAN_FILES)
     with claim(out, "plan", names, overwrite, sources) as folder:
         site = load_site(logs, nodes, questions, changes)
         parts = zip(site.base.model.quantities, questions.values(), strict=True)
@@ -95,9 +98,11 @@ def plan(
         if not len(played):
             raise InputError("the batteries cannot pay for the first round: check their size and the costs")
         battery, handover = _battery(setup, played), scenario_files(setup, len(played), site.table, site.nodes)
-        result = joined(
-            [_result(*each, battery, handover) for each in zip(planners, choices, strict=True)], (*PLAN_TABLES, "truth")
-        )
+        each = [
+            with_map(_result(planner, choice, battery, handover), planner.site, places)
+            for planner, choice in zip(planners, choices, strict=True)
+        ]
+        result = joined(each, (*tables, "truth"))
         if folder:
             from sparsemote.report.plan_page import plan_files  # only a page waits for matplotlib
 

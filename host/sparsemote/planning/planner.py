@@ -47,7 +47,7 @@ class Planner:
         # Every schedule has these keys. By themselves they ask a node for nothing but its heartbeat.
         heartbeat = site.base.scenario.selection.model_dump(include={"heartbeat"}, exclude_none=True)
         self.watch = SelectionKeys.model_validate(question.watch | heartbeat)
-        self._taught = build_tracker(site.world.model, site.world.history)
+        self._taught = build_tracker(site.world.model, site.world.history, site.positions)
 
     def at(self, site: Site) -> "Planner":
         """For the same readings on other hardware."""

@@ -11,6 +11,7 @@ from sparsemote.report.battery import battery_lines, days_in_words
 from sparsemote.report.several import joined_lines
 
 PLAN_TABLES = ("estimates", "std", "selected", "reported", "sites")
+POINTS_TABLES = ("points", "points_std")
 PLAN_FILES = ("nodes.csv", "scenario.toml", "summary.json", "report.html")  # beside the tables and the readings
 SCHEDULE, TOLERANCE, SEND_ON_DELTA, LESS_OFTEN = "schedule", "tolerance", "send-on-delta", "every node, less often"
 _SETTINGS = {
@@ -52,6 +53,9 @@ class Plan:
     summary: dict[str, Any]
     positions: Floats | None = field(repr=False)
     scenario_files: dict[str, str | bytes] = field(repr=False)
+    points: pd.DataFrame | None = field(default=None, repr=False)  # as `estimates`, with a column a place
+    points_std: pd.DataFrame | None = field(default=None, repr=False)
+    places: pd.DataFrame | None = field(default=None, repr=False)  # their x and y, on the plane of `positions`
     quantities: dict[str, "Plan"] = field(default_factory=dict, repr=False, kw_only=True)  # if there are several
 
     def duration(self, rounds: float) -> str:
@@ -81,6 +85,10 @@ class Plan:
             if fewer := summary["rmse_one_fewer"]:
                 lines.append(("With one node fewer", f"{fewer:.3g}"))
             lines.append(("Within the 95% error bars", f"{summary['coverage_95']:.1%}"))
+        if (between := summary["map"]) and between["rmse"] is not None:
+            rival = f"inverse-distance weighting gives {between['rmse_inverse_distance']:.3g}"
+            held = f"{between['coverage_95']:.1%} within the 95% error bars"
+            lines.append(("RMSE at a node's place without it", f"{between['rmse']:.3g} ({rival}); {held}"))
         lines += battery_lines(summary)
         if summary["lifetime_bound"] is not None:
             bound = f"the sink's budget allows up to {self.duration(summary['lifetime_bound'])}"

@@ -13,7 +13,7 @@ from sparsemote.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, Pi
 from sparsemote.report.files import Content
 from sparsemote.report.metrics import DEVIATIONS_95
 from sparsemote.report.page import render_page
-from sparsemote.report.plan import LESS_OFTEN, PLAN_TABLES, SCHEDULE, SEND_ON_DELTA, TOLERANCE, Plan
+from sparsemote.report.plan import LESS_OFTEN, PLAN_TABLES, POINTS_TABLES, SCHEDULE, SEND_ON_DELTA, TOLERANCE, Plan
 from sparsemote.report.several import table_files
 
 _MOST_LABELS = 80
@@ -28,7 +28,7 @@ def plan_files(plan: Plan, title: str) -> dict[str, Content]:
     page = render_page(
         "plan.html", title, plan.summary["settings"], pictures=_pictures(first), plan=first, summary=plan.summary
     )
-    tables = table_files(plan, PLAN_TABLES)
+    tables = table_files(plan, PLAN_TABLES + POINTS_TABLES)
     return {**tables, **plan.scenario_files, "summary.json": plan.summary, "report.html": page}
 
 

@@ -81,7 +81,8 @@ def table_files(result: _Result, tables: Iterable[str]) -> dict[str, pd.DataFram
 
 
 def file_name(table: str, quantity: str, quantities: Collection[str]) -> str:
-    return f"{table}-{quantity}.csv" if len(quantities) > 1 and table not in _OF_NODES else f"{table}.csv"
+    stem = table.replace("_", "-")
+    return f"{stem}-{quantity}.csv" if len(quantities) > 1 and table not in _OF_NODES else f"{stem}.csv"
 
 
 def file_names(tables: Iterable[str], quantities: Collection[str]) -> list[str]:

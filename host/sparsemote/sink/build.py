@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from sparsemote.arrays import Floats, Indices
 from sparsemote.data.nodes import node_indices
 from sparsemote.errors import InputError, some
@@ -19,15 +21,23 @@ from sparsemote.tracking.angles import AngleTracker, UndecidedTracker
 from sparsemote.tracking.kalman.learner import rows_lacking
 from sparsemote.tracking.kalman.tracker import KalmanTracker
 from sparsemote.tracking.model import Model
+from sparsemote.tracking.newcomers import Newcomers
 from sparsemote.tracking.pooled import Pooled
 from sparsemote.tracking.several import Several
 from sparsemote.tracking.tracker import Learning, Memoryless, Tracker
 
 
-def build_tracker(model: Model, history: Floats) -> Tracker:
-    """`history` has a row for each round before the first, and may have none."""
+def build_tracker(model: Model, history: Floats, positions: Floats | None = None) -> Tracker:
+    """`history` has a row for each round before the first, and may have none. `positions` must be the true ones."""
     if model.parts:
-        return Several([build_tracker(part, history[:, model.columns(part)]) for part in model.parts])
+        return Several([build_tracker(part, history[:, model.columns(part)], positions) for part in model.parts])
+    tracker = _tracker(model, history)
+    if positions is not None and isinstance(tracker, Learning) and np.isnan(history).all(axis=0).any():
+        return Newcomers(tracker, positions, history, model.domain)
+    return tracker
+
+
+def _tracker(model: Model, history: Floats) -> Tracker:
     if model.solver == "tracker":
         if model.domain is None:
             return UndecidedTracker(history, model.step)

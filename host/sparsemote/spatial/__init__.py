@@ -1,0 +1,1 @@
+"""The field between the nodes, from their positions."""
