@@ -23,7 +23,10 @@ VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 MICROPYTHON = "micropython=1.29"
 OLDEST_MICROPYTHON = (1, 26)
-OTHERS_DRIVERS = ("LoRaRF", "adafruit-circuitpython-sht4x")  # which check the stand-ins; all that they need is for a Pi
+OTHERS_DRIVERS = (  # which check the stand-ins; all that they need is for a Pi
+    "LoRaRF",
+    *(f"adafruit-circuitpython-{part}" for part in ("sht4x", "sht31d", "bme280", "onewire", "ds18x20")),
+)
 # What else the tests run: each program's path in its own folder of .venv, and the packages of conda-forge for it.
 PROGRAMS = {
     "bin/firefox": ("firefox", "geckodriver", "gtk3", "alsa-lib", "dbus"),  # its package does not ask for its libraries

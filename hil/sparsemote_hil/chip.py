@@ -5,17 +5,19 @@ import os
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from sparsemote_hil.backup import BackupRam, Rtc, RtcMemory
-from sparsemote_hil.ds18b20 import DS18B20
+from sparsemote_hil.ds18b20 import DS18B20, OneWire
 from sparsemote_hil.modems import Modem
 from sparsemote_hil.peripherals import Peripherals
-from sparsemote_hil.pins import Pins, World
+from sparsemote_hil.pins import Pins
 from sparsemote_hil.profiles import ESP32, NETWORK_TICK_MS, RP2, STM32, PinId, Profile
 from sparsemote_hil.ptys import Bell
 from sparsemote_hil.timeline import Timeline
 from sparsemote_hil.uarts import Uarts
+from sparsemote_hil.world import World
 
 _USB_MODES = ("VCP", "MSC", "VCP+MSC", "VCP+HID")
 _USB_CONNECTED = 1 << 16
@@ -53,6 +55,7 @@ class Chip:
     wires: Mapping[str, PinId | None]
     modem: Modem
     peripherals: Peripherals
+    probe_codes: list[str]
     world: World
     record: Record
     timeline: Timeline
@@ -60,12 +63,12 @@ class Chip:
     alarm: Bell  # ends a light sleep
 
     def __post_init__(self) -> None:
+        celsius_at = self.world.celsius_at
+        probes = [DS18B20(bytes.fromhex(code), partial(celsius_at, code), self._true_s) for code in self.probe_codes]
+        self.peripherals.one_wire = OneWire(probes)
         self.pins = Pins(self.profile, self.wires, self.modem, self.peripherals, self.world)
         self.uarts = Uarts(self.profile, self.version, self.pins, self.modem, self.timeline, self.arrived)
         self._skipped_s = 0.0  # by hurried sleeps
-        self._thermometer = DS18B20(
-            self.unique_id, lambda: self.world.celsius if self.peripherals.sensors_powered else None, self._true_s
-        )
         self.backup_ram = BackupRam(set_up_at_boot=self.version >= (1, 29))
         self.rtc_memory = RtcMemory()
         self.pressed = False  # the reset button, until the supervisor has seen it
@@ -317,12 +320,12 @@ class Chip:
         return microvolts if calibrated else count
 
     def do_reset_bus(self, pin: PinId) -> bool:
-        return pin == self.pins.wires["DQ"] and self._thermometer.reset()
+        return pin == self.pins.wires["DQ"] and self.peripherals.one_wire.reset()
 
     def do_bus_slots(self, pin: PinId, bits: int, count: int) -> int:
         if pin != self.pins.wires["DQ"]:
             return bits
-        return sum(self._thermometer.slot(bits >> place & 1) << place for place in range(count))
+        return sum(self.peripherals.one_wire.slot(bits >> place & 1) << place for place in range(count))
 
     def do_init_uart(self, name: int | str, call: tuple[list[Any], dict[str, Any]], constructing: bool) -> list[int]:
         """Return how long a read waits for its first byte and for each later one, in milliseconds."""

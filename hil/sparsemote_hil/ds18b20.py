@@ -1,4 +1,4 @@
-"""A DS18B20 with its own supply, one time slot at a time, from its data sheet."""
+"""DS18B20 probes, each with its own supply, one time slot at a time, from their data sheet."""
 
 import struct
 from collections.abc import Callable, Generator
@@ -14,8 +14,9 @@ Slots = Generator[int, int, int]  # yields what it does to the line in a slot, a
 
 
 class DS18B20:
-    def __init__(self, serial: bytes, celsius: Callable[[], float | None], now_s: Callable[[], float]) -> None:
-        self._rom = int.from_bytes(_with_crc(b"\x28" + serial[:6].ljust(6, b"\0")), "little")
+    def __init__(self, code: bytes, celsius: Callable[[], float | None], now_s: Callable[[], float]) -> None:
+        self._rom = int.from_bytes(code, "little")
+        self._powered = False
         self._celsius, self._now_s = celsius, now_s
         self._result = _POWER_ON
         self._settings = b"\x4b\x46\x7f"  # two alarm limits, and the resolution
@@ -23,10 +24,15 @@ class DS18B20:
         self._talk: Slots | None = None
         self._level = 1
 
+    def supply(self, on: bool) -> None:
+        self._powered = on
+        if not on:
+            self._forget()
+
     def reset(self) -> bool:
         """Whether it answers with a presence pulse."""
-        if self._celsius() is None:
-            self._result, self._done_s, self._talk = _POWER_ON, None, None
+        if not self._powered or self._celsius() is None:
+            self._forget()
             return False
         self._talk = self._converse()
         self._level = next(self._talk)
@@ -45,6 +51,9 @@ class DS18B20:
         except StopIteration:
             self._talk = None
         return line
+
+    def _forget(self) -> None:
+        self._result, self._done_s, self._talk = _POWER_ON, None, None
 
     def _converse(self) -> Slots:
         command = yield from _exchange(8)
@@ -82,6 +91,24 @@ class DS18B20:
         if celsius is not None and self._done_s is not None and self._now_s() >= self._done_s:
             sixteenths = round(16 * celsius) >> self._unused_bits << self._unused_bits
             self._result, self._done_s = (sixteenths, 0x10 - (sixteenths & 0x0F)), None
+
+
+class OneWire:
+    """Probes that share a wire, which is low while any of them or the master pulls it down."""
+
+    def __init__(self, probes: list[DS18B20]) -> None:
+        self.probes = probes
+
+    def reset(self) -> bool:
+        return any([probe.reset() for probe in self.probes])  # noqa: C419 - every probe hears it
+
+    def slot(self, bit: int) -> int:
+        """A probe that listens is silent, and so is the master while any probe talks. So none need hear another."""
+        return min((probe.slot(bit) for probe in self.probes), default=bit)
+
+
+def rom_code(serial: bytes) -> bytes:
+    return _with_crc(b"\x28" + serial[:6].ljust(6, b"\0"))
 
 
 def _exchange(count: int, bits: int = -1) -> Slots:

@@ -1,26 +1,39 @@
-"""The stand-in's parts on SPI and I2C, and its Wi-Fi radio. Each `do_` method answers a request from `inside`."""
+"""The stand-in's sensors, its SX1262 and its Wi-Fi radio. Each `do_` method answers a request from `inside`."""
 
 import errno
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
+from sparsemote.errors import InputError
+from sparsemote_hil.bme280 import BME280, BMP280
+from sparsemote_hil.ds18b20 import OneWire
 from sparsemote_hil.espnow import EspNow
 from sparsemote_hil.modems import Air, Frame
 from sparsemote_hil.profiles import PinId
-from sparsemote_hil.sht4x import SHT4x
+from sparsemote_hil.sht import SHT3x, SHT4x
 from sparsemote_hil.sx1262 import SX1262
+from sparsemote_hil.world import World
+
+I2CPart = SHT3x | SHT4x | BME280
+I2C_PARTS: dict[str, type[I2CPart]] = {"sht3x": SHT3x, "sht4x": SHT4x, "bme280": BME280, "bmp280": BMP280}
 
 
 class Peripherals:
     """They outlive a power cut, so that their meters run on."""
 
     def __init__(
-        self, air: Air, station: int, serial: bytes, oscillator: str | None, celsius: Callable[[], float | None]
+        self, air: Air, station: int, serial: bytes, oscillator: str | None, i2c: Mapping[int, str], world: World
     ) -> None:
         """`oscillator` is the SX1262's, or None if there is none."""
         self.sx1262 = SX1262(air, station, tcxo=oscillator == "tcxo")
         self.espnow = EspNow(air, station, serial[:6].ljust(6, b"\0"))
-        self.sht4x = SHT4x(air.timeline, serial.ljust(4, b"\0"), celsius)
+        self.i2c: dict[int, I2CPart] = {}
+        for address, name in i2c.items():
+            if name not in I2C_PARTS or address not in I2C_PARTS[name].ADDRESSES:
+                raise InputError(f"no {name!r} answers at {address:#x}: the parts on I2C are {list(I2C_PARTS)}")
+            self.i2c[address] = I2C_PARTS[name](air.timeline, serial, partial(world.climate_at, address))
+        self.one_wire = OneWire([])  # the chip fits its probes, since they keep its time
         self.sensors_powered = False
         self._has_sx1262 = oscillator is not None
         self._wires: Mapping[str, PinId | None] = {}
@@ -31,7 +44,7 @@ class Peripherals:
 
     def power_cut(self) -> None:
         self.sx1262.power_cut()
-        self.sht4x.supply(False)
+        self._supply_sensors(False)
         self.espnow.switch(False, False)
 
     def receive(self, frame: Frame) -> None:
@@ -42,8 +55,19 @@ class Peripherals:
         """A pin has changed. NRESET and the sensors' switch are pulled up. NSS is not: loose, it is taken to fall."""
         self._wires = wires
         self.sx1262.drive(nss=int(driven(wires["NSS"]) == 1), nreset=int(driven(wires["NRESET"]) != 0))
-        self.sensors_powered = driven(wires["POWER"]) == 0
-        self.sht4x.supply(self.sensors_powered)
+        self._supply_sensors(driven(wires["POWER"]) == 0)
+
+    def _supply_sensors(self, on: bool) -> None:
+        self.sensors_powered = on
+        for part in self.i2c.values():
+            part.supply(on)
+        for probe in self.one_wire.probes:
+            probe.supply(on)
+
+    @property
+    def pulled_up(self) -> bool:
+        """SDA, SCL and DQ. Their resistors go to the sensors' supply, unless the wire PULL_UP is tied to 3V3."""
+        return self.sensors_powered or self._wires["PULL_UP"] == "3V3"
 
     def level(self, pin: PinId) -> int | None:
         """That one of them puts on a pin."""
@@ -61,19 +85,25 @@ class Peripherals:
 
     def do_i2c_write(self, bus: dict[str, Any], address: int, data: str) -> int:
         self._check_lines(bus)
-        if (taken := self.sht4x.write(address, bytes.fromhex(data))) is None:
+        if address not in self.i2c or (taken := self.i2c[address].write(bytes.fromhex(data))) is None:
             raise OSError(errno.ENODEV)
         return taken
 
     def do_i2c_read(self, bus: dict[str, Any], address: int, count: int) -> str:
         self._check_lines(bus)
-        if (data := self.sht4x.read(address, count)) is None:
+        if address not in self.i2c or (data := self.i2c[address].read(count)) is None:
             raise OSError(errno.ENODEV)
         return data.hex()
 
+    def do_i2c_scan(self, bus: dict[str, Any]) -> list[int]:
+        try:
+            self._check_lines(bus)
+        except OSError:
+            return []
+        return sorted(address for address, part in self.i2c.items() if part.write(b"") is not None)
+
     def _check_lines(self, bus: dict[str, Any]) -> None:
-        """The only pull-ups are on the sensor's own board, and go to its supply."""
-        if not self.sensors_powered or bus["scl"] not in (self._wires["SCL"], self._wires["SDA"]):
+        if not self.pulled_up or bus["scl"] not in (self._wires["SCL"], self._wires["SDA"]):
             raise OSError(errno.ETIMEDOUT)
         if (bus["scl"], bus["sda"]) != (self._wires["SCL"], self._wires["SDA"]):
             raise OSError(errno.ENODEV)

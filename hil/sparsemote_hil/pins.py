@@ -11,23 +11,17 @@ from sparsemote.errors import InputError
 from sparsemote_hil.modems import Modem
 from sparsemote_hil.peripherals import Peripherals
 from sparsemote_hil.profiles import ESP32, RP2, STM32, PinId, Profile, Signature
+from sparsemote_hil.world import World
 
 _TIES = {"GND": 0, "3V3": 1}
+_UNUSUAL_WIRES = ("BATTERY", "PULL_UP")
+_SENSOR_LINES = ("SDA", "SCL", "DQ")
 _VSYS_PIN, _VSYS_GATE = 29, 25  # on a Pico W the gate is the wireless chip's select, and connects VSYS while high
 _TOP_COUNT = 4095
 
 
 class Crash(Exception):
     """The chip has lost its flash, and hangs until a watchdog of its own resets it."""
-
-
-@dataclass
-class World:
-    """What the sensors are exposed to."""
-
-    celsius: float | None = 20  # None if the thermometer is unplugged
-    volts: float = 1.65
-    battery_v: float = 3.9
 
 
 @dataclass
@@ -43,10 +37,10 @@ class Pins:
         self, profile: Profile, wires: Mapping[str, PinId | None], modem: Modem, peripherals: Peripherals, world: World
     ) -> None:
         self._profile, self._modem, self._peripherals, self._world = profile, modem, peripherals, world
-        self.wires: dict[str, PinId | None] = {"BATTERY": None}
+        self.wires: dict[str, PinId | None] = dict.fromkeys(_UNUSUAL_WIRES)
         for wire, pin in {**profile.wires, **wires}.items():
-            if wire not in (*profile.wires, "BATTERY"):
-                raise InputError(f"no part has a pin {wire!r}: expected one of {[*profile.wires, 'BATTERY']}")
+            if wire not in (*profile.wires, *_UNUSUAL_WIRES):
+                raise InputError(f"no part has a pin {wire!r}: expected one of {[*profile.wires, *_UNUSUAL_WIRES]}")
             if pin is not None and pin not in profile.pins and pin not in _TIES:
                 raise InputError(f"{wire} is wired to {pin!r}, which a {profile.machine} does not have")
             self.wires[wire] = None if pin is None else profile.pins.get(pin, pin)
@@ -145,9 +139,15 @@ class Pins:
         if pin == self.wires["AUX"] and self._modem.aux is not None:
             return self._modem.aux
         held_high = [self.wires[wire] for wire in ("RXD", "TXD", *(self._modem.PINS if self._modem.loose else ()))]
-        if self._world.celsius is not None:
-            held_high.append(self.wires["DQ"])
+        if self._world.celsius is not None and self._peripherals.pulled_up:
+            held_high += [self.wires[wire] for wire in _SENSOR_LINES]
         return int(pin in held_high or self._pads[pin].pulled_up)
+
+    def feeding_sensors(self) -> list[str]:
+        """The lines through which the chip feeds sensors whose supply is off."""
+        lines = {wire: pin for wire in _SENSOR_LINES if (pin := self.wires[wire]) in self._pads}
+        high = [wire for wire, pin in lines.items() if self._driven(pin) or self._pads[pin].pulled_up]
+        return [] if self._peripherals.sensors_powered else high
 
     def _driven(self, pin: PinId | None) -> int | None:
         if pin not in self._pads:

@@ -1,5 +1,6 @@
 """The stand-in board: MicroPython's unix port with a USB port, a file system and the parts of a chip. Linux only."""
 
+import hashlib
 import os
 import secrets
 import sys
@@ -16,13 +17,14 @@ from sparsemote.emulator.micropython import find_micropython
 from sparsemote.errors import InputError
 from sparsemote.locks import temporary_folder
 from sparsemote_hil.chip import Chip, Record
+from sparsemote_hil.ds18b20 import rom_code
 from sparsemote_hil.ether import Ether, Port
 from sparsemote_hil.modems import Modem, make_modem
 from sparsemote_hil.peripherals import Peripherals
-from sparsemote_hil.pins import World
 from sparsemote_hil.profiles import PROFILES, STM32, PinId, Profile
 from sparsemote_hil.ptys import Bell
 from sparsemote_hil.supervisor import Supervisor
+from sparsemote_hil.world import World
 
 STAND_IN = "stand-in"  # how its `os.uname().machine` begins
 
@@ -32,7 +34,7 @@ class StandIn:
     """A board that is powered within a `with` block. However that ends, no process or pty is left.
 
     Its files are those of `folder`. With another `disk` they are in the image `folder / "flash.bin"`, which is made
-    if it is absent. A changed field takes effect at the next `power_on`, except `uart` and the radios.
+    if it is absent. A changed field takes effect at the next `power_on`, except `uart`, `i2c` and the radios.
     """
 
     folder: Path
@@ -48,6 +50,8 @@ class StandIn:
     modem: str | Modem = "transparent"
     oscillator: Literal["tcxo", "crystal"] | None = None  # fits an SX1262 that has one, where the board has none
     wires: Mapping[str, PinId | None] = field(default_factory=dict)  # parts' pins that are not where the manual says
+    i2c: Mapping[int, str] = field(default_factory=lambda: {0x44: "sht4x"})  # the parts on that bus, by address
+    probes: int = 1  # DS18B20s on the wire DQ
     usb_host: bool = True  # without one it has no port, as in the field
     tick_origin: int = 0  # what `ticks_ms` reads at each reset
     drift_ppm: int = 0
@@ -83,8 +87,8 @@ class StandIn:
     def _fit_peripherals(self) -> None:
         ether, station = self._place.ether, self._place.station
         oscillator, serial = self.oscillator or self._profile().sx1262, bytes.fromhex(self.unique_id)
-        self._peripherals = parts = Peripherals(ether, station, serial, oscillator, lambda: self._world.celsius)
-        self.sx1262, self.espnow, self.sht4x = parts.sx1262, parts.espnow, parts.sht4x
+        self._peripherals = parts = Peripherals(ether, station, serial, oscillator, self.i2c, self._world)
+        self.sx1262, self.espnow, self.on_i2c = parts.sx1262, parts.espnow, parts.i2c
         ether.receivers[station] = parts.receive
 
     def _profile(self) -> Profile:
@@ -110,20 +114,41 @@ class StandIn:
         """Whether a host can write to its file system behind its back, as a pyboard allows by default."""
         return "MSC" in (self._chip.usb_mode or "")
 
+    @property
+    def probe_codes(self) -> list[str]:
+        serials = (hashlib.sha256(f"{self.unique_id} {probe}".encode()).digest() for probe in range(self.probes))
+        return [rom_code(serial).hex() for serial in serials]
+
+    @property
+    def feeding_sensors(self) -> list[str]:
+        """The wires through which it feeds sensors whose supply is switched off. That can harm them."""
+        with self._timeline.present():
+            return self._chip.pins.feeding_sensors()
+
     def sense(
         self,
         celsius: float | EllipsisType | None = ...,
         adc: int | None = None,
         *,
+        humidity: float | None = None,
+        hpa: float | None = None,
         volts: float | None = None,
         battery_v: float | None = None,
+        part: int | str | None = None,
     ) -> None:
-        """Change what is given. With `celsius` None, the thermometer is unplugged.
+        """Change what is given. With `celsius` None, the parts on I2C and the probes are unplugged.
 
+        With a `part`, which is an address or one of `probe_codes`, `celsius` is that part's own from then on.
         `volts` is at the analog sensor's pin, and `adc` is the same in 65535ths of 3.3 V.
         """
-        if celsius is not ...:
+        if celsius is not ... and part is not None:
+            self._world.own_celsius[part] = celsius
+        elif celsius is not ...:
             self._world.celsius = celsius
+        if humidity is not None:
+            self._world.humidity = humidity
+        if hpa is not None:
+            self._world.hpa = hpa
         if adc is not None:
             self._world.volts = 3.3 * adc / 65535
         if volts is not None:
@@ -202,6 +227,7 @@ class StandIn:
                 wires=self.wires,
                 modem=self.radio,
                 peripherals=self._peripherals,
+                probe_codes=self.probe_codes,
                 world=self._world,
                 record=self.record,
                 timeline=self._timeline,

@@ -13,10 +13,10 @@ from itertools import count
 
 
 class Timeline:
-    def __init__(self, on_sooner: Callable[[], None]) -> None:
+    def __init__(self, on_sooner: Callable[[], None], clock: Callable[[], float] = time.monotonic) -> None:
         """`on_sooner` is called when `next_s` has come forward."""
-        self.now_s = time.monotonic()
-        self._on_sooner = on_sooner
+        self.now_s = clock()
+        self._on_sooner, self._clock = on_sooner, clock
         self._lock = threading.Lock()
         self._queue: list[tuple[float, int, Timer]] = []
         self._tickets = count()
@@ -25,7 +25,7 @@ class Timeline:
     def present(self) -> Iterator[None]:
         """All use of the hardware is within this."""
         with self._lock:
-            now_s = time.monotonic()
+            now_s = self._clock()
             while self.next_s <= now_s:
                 self.now_s, _, timer = heapq.heappop(self._queue)
                 timer.cancel()

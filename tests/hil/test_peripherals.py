@@ -1,13 +1,10 @@
-"""The stand-ins for the SX1262, the SHT4x and ESP-NOW: with other people's drivers, and with faulty ones."""
-
-import time
+"""The stand-ins for the SX1262 and ESP-NOW: with other people's drivers, and with faulty ones."""
 
 import pytest
 
 from sparsemote.hardware.lora import Lora
 from sparsemote_hil.ether import Ether
-from sparsemote_hil.sht4x import ADDRESS, SHT4x
-from tests.support.others_drivers import Wired, adafruit_sht4x, lorarf, lorarf_send
+from tests.support.others_drivers import Wired, lorarf, lorarf_send
 
 SIZES = [1, 17, 21, 24, 64, 255]
 # By bandwidth and spreading factor, as Semtech's own sx126x_driver gives them.
@@ -102,26 +99,6 @@ def test_a_command_is_lost_while_the_chip_is_busy_or_in_the_wrong_mode(ether):
     lora.sleep(lora.SLEEP_COLD_START)
     wired.exchange(b"\x8a\1")  # which does wake it
     assert (wired.chip.settings.lora, wired.chip.complaints[1:]) == (False, ["8a01 came while BUSY was high"])
-
-
-@pytest.mark.parametrize("celsius", [-40, -0.01, 21.37, 125])
-def test_adafruits_driver_reads_the_sht4x(ether, celsius):
-    with ether.timeline.present():
-        part = SHT4x(ether.timeline, bytes.fromhex("beef1234"), lambda: celsius)
-        part.supply(True)
-    time.sleep(0.001)
-    adafruit = adafruit_sht4x(ether.timeline, part)
-    driver = adafruit.SHT4x(None)
-    assert driver.serial_number == 0xBEEF1234
-    for mode in ("NOHEAT_HIGHPRECISION", "NOHEAT_MEDPRECISION", "NOHEAT_LOWPRECISION"):
-        driver.mode = getattr(adafruit.Mode, mode)
-        assert driver.measurements == pytest.approx((celsius, 50), abs=0.0014)
-    part.damages = 1
-    with pytest.raises(RuntimeError, match="CRC"):
-        _ = driver.temperature
-    with ether.timeline.present():
-        assert part.read(ADDRESS, 6) is None  # that result has been read
-        assert (part.write(ADDRESS, b"\xfd"), part.read(ADDRESS, 6)) == (1, None)  # and this one is not ready
 
 
 @pytest.mark.parametrize(

@@ -3,19 +3,23 @@
 import importlib
 import sys
 from contextlib import nullcontext
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
 
-from sparsemote_hil.sht4x import ADDRESS
 from sparsemote_hil.sx1262 import SX1262
 
 _RESET, _BUSY, _WAKE = 22, 23, 24
+_CIRCUITPYTHON = {
+    "micropython": SimpleNamespace(const=lambda value: value),
+    "circuitpython_typing": SimpleNamespace(ReadableBuffer=None, WriteableBuffer=None),
+}
 
 
 def _load(name, modules):
-    if not importlib.util.find_spec(name):
+    if not importlib.util.find_spec(name.partition(".")[0]):
         pytest.skip(f"{name} is not installed: `python tools/dev.py setup` does that")
     with patch.dict(sys.modules, modules):
         return importlib.import_module(name)
@@ -80,16 +84,33 @@ def lorarf_send(lora, data):
     assert lora.wait(60)
 
 
-def adafruit_sht4x(timeline, part):
-    def write(buffer, end):
-        with timeline.present():
-            if part.write(ADDRESS, bytes(buffer[:end])) != end:
+def adafruit_i2c(name, kind, bench, address):
+    """That driver of Adafruit's, with the bench's parts as its bus and the bench's clock as its own."""
+
+    def device(_, address):
+        def write(buffer, end=None):
+            if bench.writeto(address, buffer[:end]) != len(buffer[:end]):
                 raise OSError("not acknowledged")
 
-    def readinto(buffer):
-        with timeline.present():
-            buffer[:] = part.read(ADDRESS, len(buffer))
+        return nullcontext(SimpleNamespace(write=write, readinto=partial(bench.readfrom_into, address)))
 
-    bus = SimpleNamespace(I2CDevice=lambda _, address: nullcontext(SimpleNamespace(write=write, readinto=readinto)))
-    modules = {"adafruit_bus_device": SimpleNamespace(i2c_device=bus), "micropython": SimpleNamespace(const=int)}
-    return _load("adafruit_sht4x", modules | {"busio": SimpleNamespace(I2C=None)})
+    i2c_device = SimpleNamespace(I2CDevice=device)
+    modules = {
+        "adafruit_bus_device": SimpleNamespace(i2c_device=i2c_device),
+        "adafruit_bus_device.i2c_device": i2c_device,
+        "busio": SimpleNamespace(I2C=None, SPI=None),
+        "digitalio": SimpleNamespace(DigitalInOut=None),
+    }
+    module = _load(name, modules | _CIRCUITPYTHON)
+    module.time, module.sleep = bench, bench.sleep
+    with patch.dict(sys.modules, modules):  # one of them imports more when it is constructed
+        return getattr(module, kind)(None, address)
+
+
+def adafruit_ds18x20(bench):
+    """Adafruit's 1-Wire bus on the bench's wire, and its class for a probe."""
+    wire = SimpleNamespace(reset=lambda: not bench.wire.reset(), write_bit=bench.slot, read_bit=partial(bench.slot, 1))
+    modules = {"onewireio": SimpleNamespace(OneWire=lambda _: wire), "microcontroller": SimpleNamespace(Pin=None)}
+    bus, probe = (_load(name, modules | _CIRCUITPYTHON) for name in ("adafruit_onewire.bus", "adafruit_ds18x20"))
+    probe.time = bench
+    return bus.OneWireBus(None), probe.DS18X20

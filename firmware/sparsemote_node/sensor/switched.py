@@ -11,22 +11,25 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from sparsemote_node.sensor import Sensor
+    from sparsemote_node.sensor import Sensor, Sensors
 
 _SETTLE_MS = const(3)
 
 
 class Supplied:
-    """See `Sensor`. One whose supply is on while a pin is low, such as a Heltec's Vext."""
+    """See `Sensor`. Parts whose supply is on while a pin is low, such as a Heltec's Vext."""
 
-    def __init__(self, sensor: "Sensor", pin: "int | str", rows: int) -> None:
-        self._sensor, self._last_row = sensor, rows - 1
-        self._pin: Any = Pin(pin)
+    def __init__(self, sensors: "Sensors", wiring: "dict[str, Any]", rows: int) -> None:
+        self.parts, self._sensor, self._last_row = sensors.parts, sensors, rows - 1
+        self._pin: Any = Pin(wiring["sensor_power_pin"])
+        self._start_ms = wiring["sensor_start_ms"]
+        for pin in wiring["bus_pins"]:  # the chip's own pull-up would feed a part that is off
+            Pin(pin, Pin.OPEN_DRAIN, None, value=1)  # type: ignore[arg-type]
         self._switch(False)
 
     def start(self) -> int:
         self._switch(True)
-        time.sleep_ms(_SETTLE_MS)
+        time.sleep_ms(self._start_ms)
         return self._sensor.start()
 
     def read(self, row: int) -> "int | None":

@@ -1,4 +1,4 @@
-"""`_onewire`, the ports' time slots, and `onewire`, which a board has frozen in, here without its ROM search."""
+"""`_onewire`, the ports' time slots, and `onewire`, which a board has frozen in."""
 
 from sparsemote_hil.inside.crc import crc8
 from sparsemote_hil.inside.wires import ask
@@ -57,6 +57,25 @@ class OneWire:
     def readinto(self, buffer: bytearray) -> None:
         for place in range(len(buffer)):
             buffer[place] = self.readbyte()
+
+    def scan(self) -> "list[bytearray]":
+        """Every ROM code. Each pass follows one path of bits, and leaves the ones at its forks for later passes."""
+        codes, paths = [], [[]]
+        while paths and self.reset():
+            path, code = paths.pop(), bytearray(8)
+            self.writebyte(0xF0)
+            for place in range(64):
+                all_ones, all_zeros = self.readbit(), self.readbit()
+                if all_ones and all_zeros:  # nobody answers
+                    return codes
+                if place == len(path):
+                    if not (all_ones or all_zeros):
+                        paths.append(path + [1])  # noqa: RUF005
+                    path.append(all_ones)
+                writebit(self.pin, path[place])
+                code[place // 8] |= path[place] << place % 8
+            codes.append(code)
+        return codes
 
     def crc8(self, data: bytes) -> int:
         return crc8(data)

@@ -32,6 +32,9 @@ class SoftI2C:
         sda.init(sda.OPEN_DRAIN, value=1)
         self._bus = {"scl": scl._id, "sda": sda._id}
 
+    def scan(self) -> "list[int]":
+        return ask("i2c_scan", self._bus)
+
     def writeto(self, address: int, data: bytes) -> int:
         return ask("i2c_write", self._bus, address, data)
 

@@ -4,11 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from sparsemote.errors import some
 from sparsemote.flashing.board_files import HOME, LABEL, LOADER, SETTINGS
 from sparsemote.flashing.firmware import board_modules, compile_firmware, loader, settings_file
 from sparsemote.flashing.footprint import check_fits
 from sparsemote.flashing.identity import label
+from sparsemote.flashing.sensor_wiring import check_probes
 from sparsemote.flashing.uf2 import uf2_image
 from sparsemote.flashing.wiring import power_by_hand, wiring
 from sparsemote.hardware.boards import BOARDS, Board, board_named
@@ -61,6 +64,7 @@ def check_board(fleet: Fleet, board: Board, architecture: str) -> None:
     """Raise InputError, before anything is written anywhere, if the scenario cannot run on such a board."""
     fleet = fleet.on(board)
     check_sensor(fleet.scenario, fleet.logs)
+    check_probes(fleet.scenario, fleet.ids)
     slot_files(fleet, "", 0, board, architecture, bytes(KEY_BYTES))
     check_fits(fleet.deployment, board)
 
@@ -89,18 +93,28 @@ def board_notes(fleet: Fleet, boards: Sequence[Board]) -> list[str]:
             notes.append(f"Without all of its mode pins, a node cannot set its modem's power. Set each {setting}")
         if scenario.has_sink:
             notes.append(f"Set the sink's modem {setting}")
+    shares = boards and _lacks_probes(wiring(scenario, boards[0]))
+    if shares and (unknown := [node for node in fleet.ids if _lacks_probes(wiring(scenario, boards[0], node))]):
+        notes.append(
+            f"Node {some(unknown)} will not read a DS18B20 that shares its wire until the scenario has that probe's "
+            "code, under [quantities.NAME.probes]. `sparsemote flash` prints the codes."
+        )
     if scenario.network.positions:  # other places are made up
         notes += fleet.deployment.range_warnings
     return notes + fleet.key_place.notes()
 
 
+def _lacks_probes(wired: Mapping[str, Any]) -> bool:
+    return any(None in part.get("probes", ()) for part in wired["sensors"])
+
+
 def slot_files(fleet: Fleet, name: str, station: int, board: Board, architecture: str, key: bytes) -> dict[str, bytes]:
     """A node's slot, for a fleet that is `on` this board."""
-    settings, keys = fleet.deployment.settings[station], fleet.scenario
+    settings, keys, node = fleet.deployment.settings[station], fleet.scenario, fleet.ids[station]
     return compile_firmware(settings, board_modules(keys, board), keys.board.code, architecture) | {
         LOADER: loader(),
-        LABEL: label(name, fleet.ids[station]),
-        SETTINGS: settings_file(settings, fleet.deployment.node_key(fleet.air_key(key), station), keys, board),
+        LABEL: label(name, node),
+        SETTINGS: settings_file(settings, fleet.deployment.node_key(fleet.air_key(key), station), keys, board, node),
     }
 
 

@@ -18,7 +18,7 @@ from sparsemote_node.link.cipher import KEY_BYTES
 from sparsemote_node.node import Node
 from sparsemote_node.settings import Settings
 
-_SENSOR_MODULES = {"adc": "analog", "ds18b20": "ds18b20", "sht4x": "sht4x", "code": "custom"}
+_SENSOR_MODULES = {"adc": "analog", "sht3x": "sht", "sht4x": "sht", "code": "custom"}  # the others go by their names
 
 
 def loader() -> bytes:
@@ -30,7 +30,7 @@ def loader() -> bytes:
 def board_modules(scenario: Scenario, board: Board) -> list[str]:
     """What a board imports in the field, beyond the parts of a node."""
     wired = wiring(scenario, board)
-    names = ["board.loop", f"sensor.{_SENSOR_MODULES[wired['sensor']]}"]
+    names = ["board.loop", *(f"sensor.{_SENSOR_MODULES.get(part['name'], part['name'])}" for part in wired["sensors"])]
     if wired["code"]:
         names.append("sensor.custom")
     if wired["battery_pin"] is not None:
@@ -51,8 +51,10 @@ def radio_modules(scenario: Scenario, board: Board) -> list[str]:
     return [f"sparsemote_node.{name}" for name in names]
 
 
-def settings_file(settings: Settings, air_key: bytes, scenario: Scenario, board: Board) -> bytes:
-    return image(settings) + air_key + json.dumps(wiring(scenario, board)).encode()
+def settings_file(
+    settings: Settings, air_key: bytes, scenario: Scenario, board: Board, node: str | None = None
+) -> bytes:
+    return image(settings) + air_key + json.dumps(wiring(scenario, board, node)).encode()
 
 
 def compile_firmware(

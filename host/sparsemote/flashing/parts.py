@@ -1,18 +1,17 @@
-"""The self-test's second half: boot a slot's loop on its board, and try the modem, the battery and the sensor."""
+"""The self-test's second half: boot a slot's loop on its board, and try the modem, the battery and the sensors."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from sparsemote.errors import BoardError
-from sparsemote.flashing.connection import Connection, ProgramError
+from sparsemote.flashing.connection import Connection
+from sparsemote.flashing.sensor_bench import SensorBench
 from sparsemote.flashing.wiring import BAUDS, MODE_PINS, wiring
 from sparsemote.hardware.boards import Board
 from sparsemote.hardware.pins import Pin
 from sparsemote.live.fleet import Fleet
 from sparsemote.live.nm3 import supply_v
-from sparsemote_node.link.words import NO_READING
 
-_LONGEST_NAP_MS = 4000  # in one call, which the board must answer in time
 _NM3_PIECE_MS = 1000  # of its start, that one call of its driver's `wake` waits out
 _E22_BITRATES = (300, 1200, 2400, 4800, 9600, 19200, 38400, 62500)  # by their codes
 _E22_ADDRESSED = 0x40  # in REG3: it takes each packet's first three bytes for an address
@@ -35,16 +34,17 @@ class Parts:
     faults: list[str] = field(default_factory=list)  # one for each that does not, with the pins to check
 
 
-def try_parts(connection: Connection, slot: str, fleet: Fleet, board: Board, may_sleep: bool) -> Parts:
+def try_parts(connection: Connection, slot: str, fleet: Fleet, board: Board, node: str, may_sleep: bool) -> Parts:
     """Raise BoardError if the fault is the firmware's."""
-    connection.enter(slot, "board.trial", "board.radio_trial")
-    bench = _Bench(connection, fleet, board)
-    if fleet.scenario.board.sensor != "code" or bench.run_sensor("import user") is not None:
+    connection.enter(slot, "board.trial", "board.radio_trial", "board.sensor_trial")
+    wired = wiring(fleet.scenario, board, node)
+    bench, sensors = _Bench(connection, fleet, board, wired), SensorBench(connection, fleet, board, node, wired)
+    if sensors.load_code():
         connection.run(f"trial = Trial({slot!r}, {may_sleep})")
         bench.try_modem()
         bench.try_battery()
-        bench.try_sensor()
-    return bench.parts
+        sensors.try_all()
+    return Parts(bench.parts.seen + sensors.seen, bench.parts.faults + sensors.faults)
 
 
 def try_packet_radio(connection: Connection, wired: dict[str, Any], radio: str, nap: str) -> Parts:
@@ -62,11 +62,10 @@ def try_packet_radio(connection: Connection, wired: dict[str, Any], radio: str, 
 class _Bench:
     """The host's side of the firmware's `Trial`."""
 
-    def __init__(self, connection: Connection, fleet: Fleet, board: Board) -> None:
+    def __init__(self, connection: Connection, fleet: Fleet, board: Board, wired: dict[str, Any]) -> None:
         self.parts = Parts()
-        self._connection, self._pinout, self._deployment = connection, board.pinout, fleet.deployment
+        self._connection, self._pinout, self._wiring = connection, board.pinout, wired
         self._modem, self._modem_name = fleet.scenario.modem, fleet.scenario.modem_name
-        self._wiring = wiring(fleet.scenario, board)
 
     def try_modem(self) -> None:
         name = self._modem_name
@@ -91,35 +90,6 @@ class _Bench:
             millivolts = self._connection.value("trial.loop.chip.battery_mv()")
             found = f"{millivolts / 1000:.2f} V" if millivolts else f"no voltage that the ADC can read on pin {pin}"
             self.parts.seen.append(f"battery: {found}")
-
-    def try_sensor(self) -> None:
-        if (started := self.run_sensor("wait_ms = trial.loop.sensor.start()")) is None:
-            return
-        if (wait_ms := self._connection.value("wait_ms")) > 1000 * self._deployment.period_s:
-            self.parts.faults.append(f"the sensor asks for {wait_ms} ms, which is longer than a round")
-            return
-        for left_ms in range(wait_ms, 0, -_LONGEST_NAP_MS):
-            self._connection.run(f"trial.loop.nap({min(left_ms, _LONGEST_NAP_MS)})")
-        if (read := self.run_sensor("trial.loop.read_sensor()")) is None:
-            return
-        steps = self._connection.value("trial.steps()")
-        if NO_READING in steps:
-            self.parts.faults.append(self._sensor_fault(steps.index(NO_READING), (started + read).strip()[-500:]))
-        else:
-            self.parts.seen.append(f"sensor {self._wiring['sensor']}: {steps[0] * self._deployment.model.step:.6g}")
-
-    def run_sensor(self, code: str) -> str | None:
-        """Return what it printed. The user's code may fail for want of a part: that is a fault, and gives None."""
-        try:
-            return self._connection.run(code)
-        except BoardError as error:
-            if self._wiring["sensor"] != "code":
-                raise
-            self._connection.restart()
-            hangs = "does not return, and the watchdog would reset the board"
-            how = f"fails:\n{error.printed}" if isinstance(error, ProgramError) else hangs
-            self.parts.faults.append(f"your code {how}")
-            return None
 
     def _try_nm3(self) -> None:
         pin = self._wiring["supply_pin"]
@@ -178,20 +148,3 @@ class _Bench:
         if bitrate != modem.bitrate and modem.bitrate in _E22_BITRATES:
             return f"is set to {bitrate} bit/s on the air, but channel.bitrate is {modem.bitrate}"
         return "is set to fixed-point transmission, and must be transparent" if registers[3] & _E22_ADDRESSED else ""
-
-    def _sensor_fault(self, row: int, printed: str) -> str:
-        sensor, pin = self._wiring["sensor"], self._wiring["sensor_pin"]
-        switch = self._wiring.get("sensor_power_pin")
-        supply = "its supply" if switch is None else f"its supply, which pin {switch} switches"
-        if sensor == "sht4x":
-            sda, scl = self._wiring["i2c_pins"]
-            return (
-                f"the sht4x gives no reading: check {supply}, SDA on pin {sda}, SCL on pin {scl}, 10 kOhm from each "
-                "to its supply, and that its address is 0x44"
-            )
-        if sensor == "ds18b20":
-            return f"the ds18b20 gives no reading: check {supply}, DQ on pin {pin}, and 4.7 kOhm from DQ to 3.3 V"
-        if sensor == "adc":
-            low_v, high_v = self._pinout.adc_range_v
-            return f"the analog sensor gives no reading: pin {pin} is not between {low_v:g} and {high_v:g} V"
-        return f"read({row}) in your code gives no reading\n{printed}".strip()

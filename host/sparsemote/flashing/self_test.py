@@ -42,7 +42,9 @@ class SelfTest:
     def check(self, connection: Connection, board: Board, recognised: bool, station: int, slot: str) -> Parts:
         """A board that is not recognised is not put to sleep, since its USB might not come back."""
         self._check_answers(connection, station, slot)
-        return Parts() if self._unwired else try_parts(connection, slot, self._fleet, board, may_sleep=recognised)
+        if self._unwired:
+            return Parts()
+        return try_parts(connection, slot, self._fleet, board, self._fleet.ids[station], may_sleep=recognised)
 
     def _check_answers(self, connection: Connection, station: int, slot: str) -> None:
         """The drivers are in the bundle, so the heap is as full as in the field."""

@@ -87,7 +87,8 @@ class PowerModel:
         modem_scale = self.volts / modem.volts if modem.control else ones  # the others are specified in watts
         watts_a_ma = self.volts / 1000
         leak_w = 0 * ones if self.battery_j is None else self.battery_j * self.self_discharge / _YEAR_S
-        sensor_ma_ms = self.sensor.resting_ma * did.powered_ms + self.sensor.converting_ma * did.converting_ms
+        converting_ma = self.sensor.converting_ma + self.sensor.bus_share * self.awake_ma
+        sensor_ma_ms = self.sensor.resting_ma * did.powered_ms + converting_ma * did.converting_ms
         light_ms = did.powered_ms - did.awake_ms - did.deep_ms
         millijoules = {
             "send": modem_scale * self.send_w * did.sending_ms,

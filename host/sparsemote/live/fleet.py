@@ -61,6 +61,9 @@ class Fleet:
         agreed = [self.ids, step, *(getattr(settings, name) for name in fields)]
         if self.deployment.stations.star:  # all else comes in the nodes' orders
             agreed = ["star", step]
+        # A part's outputs may have the same step, and one must not pass for another.
+        outputs = enumerate(each.measures for each in self.scenario.measured)
+        agreed += [[row, measures] for row, measures in outputs if measures not in (None, "temperature")]
         return hmac.digest(key, json.dumps(agreed).encode(), "sha256")
 
     def on(self, board: Board) -> "Fleet":

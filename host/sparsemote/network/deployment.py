@@ -210,8 +210,9 @@ class Deployment:
         scenario, every = self.scenario, f"a round every {self.period_s:g} s"
         if self.network.given_j:
             return f"the costs in the nodes file, and {every}"
-        sensor = f"sensor {scenario.board.sensor}" if scenario.board.sensor else "no sensor"
-        if not scenario.board.sensor and scenario.sensor.convert_ms:
+        names = dict.fromkeys(quantity.sensor for quantity in scenario.measured if quantity.sensor)
+        sensor = f"sensor {' + '.join(names)}" if names else "no sensor"
+        if not names and scenario.sensor.convert_ms:
             sensor = "a sensor that draws like the sht4x"
         lora = scenario.modem.lora
         tuning = f" at SF{lora.spreading_factor} and {scenario.modem.power_dbm:+} dBm" if lora else ""

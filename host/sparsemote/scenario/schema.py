@@ -1,6 +1,7 @@
 """The keys of a scenario, their defaults and their limits. docs/reference/scenarios.md describes them."""
 
 import math
+import re
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -11,7 +12,8 @@ from sparsemote.data.options import ReadOptions
 from sparsemote.hardware.boards import BOARD_KINDS, BOARDS, CRYSTAL_PPM, IDEAL, WANDER
 from sparsemote.hardware.lora import REGIONS, Lora, Region
 from sparsemote.hardware.modems import MODEMS, Modem
-from sparsemote.hardware.sensors import SENSORS, Sensor
+from sparsemote.hardware.sensors import ADC_STEP_V, ADC_STEPS, ANY_COUNT, SENSORS, Part, Sensor, as_one
+from sparsemote.scenario.measures import share_out, unit_scale
 from sparsemote.scenario.quantities import UNNAMED, ForEach, Quantity, check_named, check_names, value_for
 
 FORMAT = 1
@@ -26,7 +28,9 @@ _BOARD_WITH = {"sx1262": "heltec-wsl3", "espnow": "esp32"}
 
 NodeId = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 File = Annotated[Path, Field(strict=False)]
-SensorName = Literal["adc", "ds18b20", "sht4x", "code"]
+SensorName = Literal["adc", "ds18b20", "sht4x", "sht3x", "bme280", "code"]
+PinId = Annotated[int, Field(ge=0, le=99)] | Annotated[str, Field(pattern=r"^\w{1,16}$")]
+Milliamps = Annotated[float | None, Field(ge=0, le=1e6)]
 
 
 class Keys(BaseModel):
@@ -198,15 +202,32 @@ class ReadingsKeys(_FieldKeys, ReadOptions):
     every: int = Field(default=1, ge=1)
 
 
-class QuantityKeys(Keys, ReadOptions):
+class _SensorKeys(Keys):
+    """Of the board, and of a quantity that has a sensor of its own."""
+
+    sensor: SensorName | None = None
+    measures: Literal["temperature", "humidity", "pressure"] | None = None
+    sensor_address: int | None = Field(default=None, ge=0, le=0xFF)
+    sensor_pin: PinId | None = None
+    settle_ms: int | None = Field(default=None, ge=0, le=60_000)  # that an analog sensor needs once it has power
+    settling_ma: Milliamps = None  # which it draws meanwhile
+
+
+def _rom_code(text: str) -> str:
+    code = re.sub(r"[\s:-]", "", text).lower()
+    if not re.fullmatch("[0-9a-f]{16}", code):
+        raise ValueError(f"a probe's code has 16 hexadecimal digits, as `flash` prints it, not {text!r:.40}")
+    return code
+
+
+class QuantityKeys(_SensorKeys, ReadOptions):
     """What is not given here is as in `signal` and `board`."""
 
     unit: str | None = Field(default=None, max_length=32)
     readings: File | None = None
     domain: Domain | None = None
     resolution: float | None = Field(default=None, ge=1e-100, le=1e100)
-    sensor: SensorName | None = None
-    measures: str | None = None
+    probes: dict[NodeId, Annotated[str, AfterValidator(_rom_code)]] | None = None  # each node's DS18B20 for it
 
     def given(self, keys: type[Keys]) -> dict[str, object]:
         """Those of its keys that another table has too."""
@@ -361,23 +382,16 @@ class NodeKeys(Keys):
     heap_kb: int | None = Field(default=None, ge=16, le=1_000_000)
 
 
-PinId = Annotated[int, Field(ge=0, le=99)] | Annotated[str, Field(pattern=r"^\w{1,16}$")]
-
-
-Milliamps = Annotated[float | None, Field(ge=0, le=1e6)]
-
-
 def _board_kind(name: str) -> str:
     if name.lower() not in BOARD_KINDS:
         raise ValueError(f"the boards are {', '.join(BOARD_KINDS)}, not {name!r}")
     return name.lower()
 
 
-class BoardKeys(Keys):
+class BoardKeys(_SensorKeys):
     """A pin that is not given is the board's default, and `false` is a pin that is not connected."""
 
     kind: Annotated[str, AfterValidator(_board_kind)] | None = None
-    sensor: SensorName | None = None
     code: File | None = None
     uart: int | None = Field(default=None, ge=0, le=9)
     tx_pin: PinId | None = None
@@ -391,7 +405,6 @@ class BoardKeys(Keys):
     reset_pin: PinId | None = None
     dio1_pin: PinId | None = None
     tcxo_v: float | Literal[False] | None = None
-    sensor_pin: PinId | None = None
     sda_pin: PinId | None = None
     scl_pin: PinId | None = None
     sensor_power_pin: PinId | Literal[False] | None = None
@@ -408,11 +421,18 @@ class BoardKeys(Keys):
     sensor_ma: Milliamps = None
     self_discharge: float | None = Field(default=None, ge=0, le=10)
 
-    @model_validator(mode="after")
-    def _code_given(self) -> Self:
-        if self.sensor == "code" and self.code is None:
-            raise ValueError('sensor = "code" needs board.code, a Python file that defines read(row)')
-        return self
+    @property
+    def part(self) -> Part:
+        part = SENSORS[self.sensor] if self.sensor else Part()
+        if self.sensor == "adc":
+            return replace(part, convert_ms=self.settle_ms or 0, converting_ma=self.settling_ma or 0)
+        return part
+
+    @property
+    def address(self) -> int | None:
+        """Of a sensor on I2C."""
+        usual = next(iter(self.part.addresses), None)
+        return usual if usual is None or self.sensor_address is None else self.sensor_address
 
 
 class Scenario(Keys):
@@ -464,8 +484,30 @@ class Scenario(Keys):
         return self
 
     @model_validator(mode="after")
+    def _sensors_fit(self) -> Self:
+        if self.board.measures and len(self.quantities or ()) > 1:
+            raise ValueError("board.measures is for a single quantity: move it to that quantity's own table")
+        for name, own in (self.quantities or {UNNAMED: QuantityKeys()}).items():
+            board = self._board_for(own)
+            sensor, part = board.sensor, board.part
+            if sensor == "code" and board.code is None:
+                raise ValueError('sensor = "code" needs board.code, a Python file that defines read(row)')
+            if board.measures and part.outputs and board.measures not in part.outputs:
+                key, outputs = self.key_for(name, "measures"), " and ".join(part.outputs)
+                raise ValueError(f'{key} is "{board.measures}", but the {sensor} measures {outputs}')
+            if board.address not in (None, *part.addresses):
+                key, legal = self.key_for(name, "sensor_address"), " or ".join(map(hex, part.addresses))
+                raise ValueError(f"{key} is {board.address:#x}, but the {sensor} answers at {legal}")
+            takes = {"probes": sensor == "ds18b20", "sensor_address": part.addresses}
+            takes |= dict.fromkeys(("settle_ms", "settling_ma"), sensor == "adc")
+            takes["sensor_pin"] = sensor in ("adc", "ds18b20")
+            if unused := [key for key, taken in takes.items() if not taken and getattr(own, key) is not None]:
+                raise ValueError(f"quantities.{name}.{unused[0]} does not apply to {sensor or 'no sensor'}; remove it")
+        return self
+
+    @model_validator(mode="after")
     def _quantities_fit(self) -> Self:
-        kind, names = self.signal.kind, list(self.quantities or [UNNAMED])
+        kind, names = self.signal.kind, [quantity.name for quantity in self.measured]
         if self.quantities and kind not in ("field", "synthetic"):
             raise ValueError(f'[quantities] needs signal.kind = "field" or "synthetic", not "{kind}"')
         if len(names) > 1 and self.solver != "tracker":
@@ -513,12 +555,36 @@ class Scenario(Keys):
     @property
     def apart(self) -> list["Scenario"]:
         """One for each quantity, as if nodes measured nothing else. Its `signal` has that quantity's own keys."""
-        return [self._only(name, keys) for name, keys in self.quantities.items()] if self.quantities else [self]
+        if not self.quantities:
+            return [self]
+        outputs = self._outputs()
+        return [self._only(name, keys, outputs[name]) for name, keys in self.quantities.items()]
 
-    def _only(self, name: str, keys: QuantityKeys) -> "Scenario":
+    def _only(self, name: str, keys: QuantityKeys, measures: str | None) -> "Scenario":
         watch = {key: value_for(name, getattr(self.selection, key)) for key in WATCH_KEYS}
-        alone = self.changed("signal", **keys.given(type(self.signal))).changed("board", **keys.given(BoardKeys))
-        return alone.changed("selection", **watch).model_copy(update={"quantities": {name: keys}})
+        keys = keys.model_copy(update={"measures": measures}) if measures else keys
+        alone = self.changed("signal", **keys.given(type(self.signal))).changed("selection", **watch)
+        return alone.model_copy(update={"board": self._board_for(keys), "quantities": {name: keys}})
+
+    def _board_for(self, keys: QuantityKeys) -> BoardKeys:
+        """A sensor other than the board's does not have its address."""
+        other = self.board.sensor and keys.sensor not in (None, self.board.sensor)
+        return self.board.model_copy(update=({"sensor_address": None} if other else {}) | keys.given(BoardKeys))
+
+    def _outputs(self) -> dict[str, str | None]:
+        """Which of its part's each quantity is. A part on I2C may serve several."""
+        parts: dict[object, tuple[Part, dict[str, tuple[str | None, str | None]]]] = {}
+        for name, keys in (self.quantities or {UNNAMED: QuantityKeys()}).items():
+            board = self._board_for(keys)
+            _, said = parts.setdefault((board.sensor, board.address or name), (board.part, {}))
+            said[name] = keys.unit, board.measures
+        return {name: measures for part, said in parts.values() for name, measures in share_out(part, said).items()}
+
+    def key_for(self, name: str, key: str) -> str:
+        """Where a key of that quantity's sensor is written, or would be."""
+        own = (self.quantities or {}).get(name)
+        is_own = own and (getattr(own, key) is not None or getattr(self.board, key, None) is None)
+        return f"quantities.{name}.{key}" if is_own else f"board.{key}"
 
     @property
     def measured(self) -> list[Quantity]:
@@ -527,8 +593,16 @@ class Scenario(Keys):
 
     def _quantity(self) -> Quantity:
         [(name, keys)] = (self.quantities or {UNNAMED: QuantityKeys()}).items()
+        [measures] = self._outputs().values()
+        unit, step = keys.unit, self.signal.resolution
+        if measures:
+            output = self.board.part.outputs[measures]
+            unit, step = unit or output.unit, output.step * (unit_scale(measures, unit) or 1)
+            name = name if self.quantities else measures
+        elif self.board.sensor == "adc" and step in (None, ADC_STEP_V) and not self.quantities:
+            name, unit = "voltage", "V"
         watch = (value_for(name, getattr(self.selection, key)) for key in WATCH_KEYS)
-        return Quantity(name, keys.unit, self.resolution, self.board.sensor, keys.measures, *watch)
+        return Quantity(name, unit, step, self.board.sensor, measures, *watch)
 
     @property
     def modem_name(self) -> str:
@@ -590,17 +664,21 @@ class Scenario(Keys):
 
     @property
     def sensor(self) -> Sensor:
-        sensor = SENSORS[self.board.sensor] if self.board.sensor else Sensor()
-        if not self.board.sensor and self.board_kind == "heltec-wsl3":  # it draws like the reference hardware's
-            sensor = replace(SENSORS["sht4x"], step=sensor.step, counts=sensor.counts)
-        if self.board.sensor == "adc" and self.board_kind in BOARDS:
-            sensor = replace(sensor, counts=BOARDS[self.board_kind].adc_steps)
+        """All of a node's together."""
+        boards, first = [alone.board for alone in self.apart], self.measured[0]
+        parts = {(board.sensor, board.address or -row): board.part for row, board in enumerate(boards) if board.sensor}
+        if not parts and self.board_kind == "heltec-wsl3":  # it draws like the reference hardware's
+            parts["sht4x", 0] = SENSORS["sht4x"]
+        counts = boards[0].part.outputs[first.measures].counts if first.measures else ANY_COUNT
+        if first.sensor == "adc":
+            counts = BOARDS[self.board_kind].adc_steps if self.board_kind in BOARDS else (0, ADC_STEPS)
+        sensor = as_one(parts.values(), first.step if first.measures else None, counts)
         return sensor if self.board.sensor_ma is None else replace(sensor, resting_ma=self.board.sensor_ma)
 
     @property
     def resolution(self) -> float | None:
-        """What one count of the sensor is worth, if the part or the scenario says."""
-        return self.sensor.step or self.signal.resolution
+        """What one count of the first quantity's sensor is worth, if the part or the scenario says."""
+        return self.measured[0].step
 
     @property
     def solver(self) -> str:

@@ -41,10 +41,10 @@ def test_the_thermometer(monkeypatch, scratchpad, degrees, damage):
     def fill(buffer):
         buffer[:] = data + bytes([crc8(data) ^ damage])
 
-    wire = SimpleNamespace(reset=lambda: True, writebyte=sent.append, readinto=fill, crc8=crc8)
+    wire = SimpleNamespace(reset=lambda: True, writebyte=sent.append, write=sent.extend, readinto=fill, crc8=crc8)
     monkeypatch.setitem(sys.modules, "machine", SimpleNamespace(Pin=int))
     monkeypatch.setitem(sys.modules, "onewire", SimpleNamespace(OneWire=lambda _: wire))
-    thermometer = runpy.run_path(find_spec("sparsemote_node.sensor.ds18b20").origin)["Thermometer"](26)
+    thermometer = runpy.run_path(find_spec("sparsemote_node.sensor.ds18b20").origin)["Thermometers"](26, [[]])
     assert thermometer.start() >= 750
     assert thermometer.read(0) == (None if damage or degrees is None else 16 * degrees)
     assert sent == [0xCC, 0x44, 0xCC, 0xBE]

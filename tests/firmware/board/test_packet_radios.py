@@ -160,7 +160,7 @@ def read(board):
 
 def test_the_sht4x_has_power_only_while_it_is_read(loop_bench):
     board = heltec(loop_bench)
-    part = board.stand_in.sht4x
+    part = board.stand_in.on_i2c[0x44]
     for celsius, steps in ((-40, -4000), (-0.01, -1), (21.37, 2137), (125, 12500), (None, None)):
         board.stand_in.sense(celsius)
         assert (part.meter.state, read(board), part.meter.state) == ("off", steps, "off")
@@ -172,7 +172,10 @@ def test_the_sht4x_has_power_only_while_it_is_read(loop_bench):
 def test_a_slow_sensor_keeps_its_supply_through_a_light_sleep(loop_bench):
     board = heltec(loop_bench, {"board.sensor": "ds18b20"})
     board.exec("loop.sensor.start(); machine.lightsleep(1)")
-    assert (board.stand_in.sht4x.meter.read()[0]["starting"], board.stand_in.level(36)) == (pytest.approx(0.001), 0)
+    assert (board.stand_in.on_i2c[0x44].meter.read()[0]["starting"], board.stand_in.level(36)) == (
+        pytest.approx(0.001),
+        0,
+    )
 
 
 @pytest.mark.parametrize("kind", ["heltec-wsl3", "heltec-wsl3.2"])

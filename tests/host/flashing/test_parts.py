@@ -24,7 +24,7 @@ def test_a_board_that_is_wired_well_shows_its_reading_and_battery(stand_in, flas
     board.sense(-3.25, battery_v=3.7)
     status, printed = flash(board, E22_KEYS)
     assert status == 0
-    assert all(words in printed for words in ("self-test passed", "ds18b20: -3.25\n", "battery: 3.70 V", "13 dBm"))
+    assert all(words in printed for words in ("self-test passed", "ds18b20: -3.25 °C\n", "battery: 3.70 V", "13 dBm"))
     assert (board.record.sleeps > 0, board.record.boots) == (True, 1)
 
 
@@ -40,6 +40,7 @@ def test_a_board_that_is_wired_well_shows_its_reading_and_battery(stand_in, flas
         ({"modem": E22(air_bps=1200)}, E22_KEYS, "is set to 1200 bit/s on the air"),
         ({"modem": "hc-12", "wires": {"SET": "GND"}}, HC12_KEYS, "mode for commands: check SET on pin 2"),
         ({"modem": "hc-12", "wires": {"SET": None}}, HC12_KEYS, "SET on pin 2, and that it is set to 9600 baud"),
+        ({"probes": 2}, "", "pin 26 has several probes, 28"),
         ({"wires": {"DQ": 27}}, "", "the ds18b20 gives no reading: check its supply, DQ on pin 26"),
         ({"kind": "esp32"}, "--set board.sensor=adc", "pin 32 is not between 0.15 and 2.45 V"),
     ],
@@ -124,7 +125,7 @@ def test_a_heltec_shows_its_radio_sensor_and_battery_and_sends_nothing(stand_in,
     board.sense(-3.25, battery_v=3.6)
     status, printed = flash(board)
     assert status == 0
-    assert all(words in printed for words in ("866500 kHz, SF9 and 14 dBm", "sht4x: -3.25\n", "battery: 3.60 V"))
+    assert all(words in printed for words in ("866500 kHz, SF9 and 14 dBm", "sht4x: -3.25 °C\n", "battery: 3.60 V"))
     assert "sink's modem" not in printed
 
 
@@ -137,6 +138,9 @@ def test_a_heltec_shows_its_radio_sensor_and_battery_and_sends_nothing(stand_in,
         ({"wires": {"NRESET": None}}, "cannot be reset: check NRESET on pin 25"),
         ({"oscillator": "crystal"}, "set board.tcxo_v to its TCXO's voltage, or to false for a crystal"),
         ({"wires": {"SDA": 33, "SCL": 32}}, "gives no reading: check its supply, SDA on pin 32, SCL on pin 33"),
+        ({"i2c": {0x45: "sht4x"}}, "but something does at 0x45: set board.sensor_address to that"),
+        ({"i2c": {0x44: "sht3x"}}, 'If it is an sht3x, set board.sensor = "sht3x"'),
+        ({"kind": "heltec-wsl3", "wires": {"PULL_UP": "3V3"}}, "pin 2 and 3 would feed the sensors while pin 36 has"),
     ],
 )
 def test_what_is_miswired_on_spi_or_i2c_is_named(stand_in, flash, options, words):
@@ -144,3 +148,41 @@ def test_what_is_miswired_on_spi_or_i2c_is_named(stand_in, flash, options, words
     status, printed = flash(stand_in(**{"kind": "esp32", "oscillator": "tcxo"} | options))
     (error,) = [line for line in printed.splitlines() if line.startswith("error: node '1'")]
     assert (status, words in error) == (1, True), error
+
+
+def test_flash_shows_every_quantity_and_the_probes_that_are_yet_to_be_named(stand_in, flash):
+    tables = """
+[quantities]
+air = {}
+rh = {}
+p = { sensor = "bme280", unit = "kPa" }
+damp = { sensor = "bme280", measures = "humidity" }
+[quantities.deep]
+sensor = "ds18b20"
+[quantities."soil 5 cm"]
+sensor = "ds18b20"
+"""
+    Path("pair.toml").write_text(LORA + tables)
+    board = stand_in(kind="heltec-wsl3", i2c={0x44: "sht4x", 0x76: "bmp280"}, probes=2)
+    warm, cold = board.probe_codes
+    board.sense(-3.25, humidity=64.2, hpa=871.3)
+    board.sense(30.5, part=warm)
+    status, printed = flash(board)
+    assert status == 1
+    for words in (
+        "air, sensor sht4x's temperature: -3.25 °C\n",
+        "rh, sensor sht4x's humidity: 64.2 %\n",
+        "p, sensor bmp280's pressure: 87.1",
+        "the bme280 gives no reading of damp: it is a BMP280",
+        f"{warm} at 30.5 °C",
+        f"{cold} at -3.25 °C",
+        'Write 1 = "CODE" under [quantities.deep.probes] and [quantities."soil 5 cm".probes]',
+        "Node '1', '2' will not read a DS18B20",
+    ):
+        assert words in printed
+    named = f'[quantities.deep.probes]\n1 = "{warm}"\n[quantities."soil 5 cm".probes]\n1 = "{cold}"'
+    Path("pair.toml").write_text(LORA + tables + named)
+    board.sense(None, part=cold)
+    printed = flash(board)[1]
+    assert f"deep, sensor ds18b20 {warm}: 30.5 °C" in printed
+    assert f"no reading of soil 5 cm: the probe {cold} does not answer" in printed
