@@ -95,8 +95,9 @@ def users_files(tmp_path):
     logs = pd.DataFrame(
         20 + rng.normal(size=(100, 1)).cumsum(axis=0) + rng.normal(0, 0.1, (100, 12)), times
     ).add_prefix("n")
-    for name in ("logs", "intel", "readings"):
+    for name in ("logs", "intel", "readings", "temperature"):
         logs.to_csv(tmp_path / f"{name}.csv")
+    (90 - 2 * logs).to_csv(tmp_path / "humidity.csv")
     pd.DataFrame({"id": logs.columns, "x": range(12), "y": 0}).to_csv(tmp_path / "nodes.csv", index=False)
     shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
     return tmp_path
@@ -139,3 +140,10 @@ def test_the_scenarios_run(users_files):
     (users_files / "example.toml").write_text(blocks(REFERENCE / "scenarios.md", "toml")[0])
     results = sparsemote.run(users_files / "example.toml", changes={"rounds": 6})
     assert results.alive["n4"].tolist() == [1, 1, 0, 0, 0, 1]
+
+
+def test_the_scenario_of_several_quantities_runs(tmp_path):
+    (tmp_path / "three.toml").write_text(blocks(ROOT / "docs" / "guides" / "quantities.md", "toml")[0])
+    results = sparsemote.run(tmp_path / "three.toml", changes={"rounds": 4, "signal.history": 40})
+    units = {name: part.summary["unit"] for name, part in results.quantities.items()}
+    assert units == {"temperature": "°C", "humidity": "%", "pressure": "hPa"}
