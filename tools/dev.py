@@ -30,6 +30,7 @@ OTHERS_DRIVERS = (  # which check the stand-ins; all that they need is for a Pi
 # What else the tests run: each program's path in its own folder of .venv, and the packages of conda-forge for it.
 PROGRAMS = {
     "bin/firefox": ("firefox", "geckodriver", "gtk3", "alsa-lib", "dbus"),  # its package does not ask for its libraries
+    "sbin/mosquitto": ("mosquitto",),
 }
 
 _INSTALL_FROM_CONDA = """

@@ -18,6 +18,13 @@ def sink(
         int | None,
         typer.Option(metavar="N", min=1, help="Stop after this many. Emulated ones then come without waiting."),
     ] = None,
+    mqtt: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="mqtt[s]://[USER@]HOST[:PORT]. A password goes in SPARSEMOTE_MQTT_PASSWORD."),
+    ] = None,
+    mqtt_ca: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The broker's CA, in place of the system's.")
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Begun or gone on with. Default: results/SCENARIO-sink or -emulated."),
@@ -34,7 +41,16 @@ def sink(
     folder, changes = out or usual_folder(scenario, emulate), parse_changes(assignments or [])
     terminal = Terminal(every_round=not (emulate and rounds))
     overview = sparsemote.live_sink(
-        scenario, port, folder, emulate=emulate, rounds=rounds, key=key, changes=changes, outputs=[terminal]
+        scenario,
+        port,
+        folder,
+        emulate=emulate,
+        rounds=rounds,
+        mqtt=mqtt,
+        mqtt_ca=mqtt_ca,
+        key=key,
+        changes=changes,
+        outputs=[terminal],
     )
     print(f"{overview.rounds} {'emulated ' * emulate}rounds were added to {folder}.")
     raise typer.Exit(0 if overview.passed else CHECK_FAILED)

@@ -9,6 +9,8 @@ from sparsemote.errors import InputError
 from sparsemote.fixed.kernels import compile_kernels
 from sparsemote.live.events import Dispatcher, Output, Source
 from sparsemote.live.fleet import Fleet
+from sparsemote.live.outputs.mqtt.broker import read_broker
+from sparsemote.live.outputs.mqtt.output import MqttOutput
 from sparsemote.live.outputs.overview import Overview, Watcher
 from sparsemote.live.port import PortFeed
 from sparsemote.live.recorder import Recorder
@@ -38,6 +40,8 @@ def live_sink(
     *,
     emulate: bool = False,
     rounds: int | None = None,
+    mqtt: str | None = None,
+    mqtt_ca: str | Path | None = None,
     key: str | Path | None = None,
     changes: Mapping[str, object] | None = None,
     watch: Watcher = lambda overview, news: None,
@@ -48,6 +52,8 @@ def live_sink(
     `port` is a device or any pyserial URL. With `emulate` in its place the nodes are emulated, and a round comes
     every few seconds, or with `rounds` as fast as it can.
 
+    `mqtt` is a broker's URL, whose password is taken from the environment. `mqtt_ca` is the file of its CA.
+
     `watch` is called after each round and with each piece of news, and the radio waits for it. Each of the `outputs`
     is told the same on a thread of its own.
     """
@@ -57,6 +63,10 @@ def live_sink(
         raise InputError(f"rounds must be at least 1, not {rounds}")
     if emulate and key:
         raise InputError("emulated nodes take no key: leave --key out")
+    if mqtt is not None:
+        outputs = [*outputs, MqttOutput(read_broker(mqtt, mqtt_ca))]
+    elif mqtt_ca:
+        raise InputError("--mqtt-ca needs --mqtt, with the broker's URL")
     folder, dispatcher = Path(out or usual_folder(scenario, emulate)), Dispatcher(watch)
     with ExitStack() as held:
         feed: Feed

@@ -1,0 +1,1 @@
+"""`sink --mqtt`: a Home Assistant device for each node, and every round in order."""
