@@ -20,10 +20,11 @@ _LONGEST_DAY = 300  # rounds: where a day has more, an absence is cut without re
 def tracker_history(fleet: Fleet, rounds: Iterable[Round], coming_ms: int) -> Floats:
     """A row for each round before the one that begins at `coming_ms`, but for long absences, which are cut short."""
     period_ms = 1000 * fleet.deployment.period_s
-    nodes = len(fleet.ids)  # any after them have left
-    heard = [round_ for round_ in rounds if not np.isnan(round_.readings[:nodes]).all()]
-    rows = np.array([round_.readings[:nodes] for round_ in heard]).reshape(-1, nodes)
-    times_ms = np.array([*(round_.time_ms for round_ in heard), coming_ms], float)
+    width = len(fleet.deployment.model.matrix)  # any cells after these are of nodes that have left
+    read = ((round_.time_ms, np.array(round_.readings[:width])) for round_ in rounds)
+    heard = [(time_ms, row) for time_ms, row in read if not np.isnan(row).all()]
+    rows = np.array([row for _, row in heard]).reshape(-1, width)
+    times_ms = np.array([*(time_ms for time_ms, _ in heard), coming_ms], float)
     missed = _shortened(np.rint(np.diff(times_ms) / period_ms) - 1, period_ms)
     if fleet.emulated:
         taught = fleet.deployment.history
@@ -35,7 +36,7 @@ def tracker_history(fleet: Fleet, rounds: Iterable[Round], coming_ms: int) -> Fl
         rows, missed = np.vstack([logs, rows]), np.concatenate([missed_in_logs, missed])
     missed[np.cumsum(missed[::-1])[::-1] > _MOST_EMPTY] = 0
     ages = np.cumsum(missed[::-1] + 1)[::-1].astype(int)
-    history = np.full((ages.max(initial=0), len(fleet.ids)), np.nan)
+    history = np.full((ages.max(initial=0), width), np.nan)
     history[-ages] = rows
     return history
 

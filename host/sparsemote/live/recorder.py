@@ -17,7 +17,7 @@ import numpy as np
 from sparsemote.arrays import Floats, Indices
 from sparsemote.errors import InputError, some
 from sparsemote.hardware.power import DAY_S
-from sparsemote.live.alarms import Alarms
+from sparsemote.live.alarms import Alarms, raised_alarms
 from sparsemote.live.archive import Archive
 from sparsemote.live.books import NEW_BATTERIES_FILE, Books, read_new_batteries
 from sparsemote.live.diagnosis import Diagnosis, empty_batteries
@@ -28,12 +28,12 @@ from sparsemote.live.history import MOST_ROUNDS, tracker_history
 from sparsemote.live.migration import OLD_FILE, migrate
 from sparsemote.live.outputs.overview import new_overview
 from sparsemote.live.outputs.tables import Tables, table_columns
-from sparsemote.live.roll import change_roll, folder_ids
+from sparsemote.live.roll import change_roll, folder_ids, folder_quantities
 from sparsemote.live.state import Round, State, date_of
 from sparsemote.live.timekeeper import Now, Timekeeper
+from sparsemote.sink.compare import Comparison
 from sparsemote.sink.sink import SinkRound
 from sparsemote.sink.station import SinkStation
-from sparsemote.sink.watch import WatchingTimetable
 from sparsemote.tracking.model import Standing
 from sparsemote_node.settings import TICK_MASK
 
@@ -118,9 +118,7 @@ class Recorder:
         self._diagnosis.heard_bytes += len(heard)
         sending = self._sink.exchange(self._time.run_ms & TICK_MASK, heard, strength_dbm)
         self._idle_ms = 0 if sending else self._sink.idle_ms
-        if self._alarms and isinstance(self._core, WatchingTimetable) and self._core.bands[0].unsaved:
-            self._core.bands[0].unsaved = False
-            self._alarms.note_reports()
+        if self._alarms and self._alarms.note_reports():
             self._note_session()
             self._commit()
         if not (sending or self._sink.station.answering):
@@ -134,7 +132,8 @@ class Recorder:
     def _open_folder(self, folder: Path) -> None:
         state, ids, nodes = self._state, self._fleet.ids, self._model.nodes
         star = self._fleet.deployment.stations.star is not None
-        columns = table_columns(ids, self._model, self._fleet.scenario.protocol.exchange)
+        columns = table_columns(self._fleet)
+        several = [each.name for each in self._fleet.quantities] if self._model.parts else []
         if not state.notes and (folder / OLD_FILE).exists():
             migrate(state, self._settings.period_ms)
             self._say(f"The sink now keeps its state in {state.path}, and no longer needs {OLD_FILE}.")
@@ -143,7 +142,7 @@ class Recorder:
                 raise InputError(f"{folder} holds {present[0]}, but no sink's {state.path.name}: choose another folder")
             now = self._clock()
             state.notes = {"columns": columns, "last_heard": {}, "session": {"network": None, "age_ms": 0}}
-            state.notes["emulated"] = self._fleet.emulated
+            state.notes |= {"emulated": self._fleet.emulated, "quantities": several}
             state.notes["time"] = asdict(Timekeeper(*now, offset_ms=now.unix_ms))
             state.notes["books"] = asdict(Books([0] * nodes, [0] * nodes))
         if state.notes.get("emulated", False) != self._fleet.emulated:
@@ -153,11 +152,15 @@ class Recorder:
                 else "emulated rounds, and takes no real"
             )
             raise InputError(f"{folder} holds {kind} ones: choose another folder")
+        if (held := folder_quantities(state)) != several:
+            was, now_is = (some(names) or "one quantity" for names in (held, several))
+            raise InputError(
+                f"{folder} holds the tables of {was}, and the scenario has {now_is}: choose another folder"
+            )
         state.notes.setdefault("tables", {})
         stored, known = state.notes["columns"], folder_ids(state)
-        if star and self._fleet.scenario.selection.watches and "lapsed.csv" not in stored:
-            stored["lapsed.csv"] = stored["selected.csv"]
-        if star and set(ids) & set(known) and stored["estimates.csv"] == stored["selected.csv"]:
+        stored |= {name: stored["selected.csv"] for name in columns if name not in stored}  # when nodes begin to watch
+        if star and set(ids) & set(known) and stored[next(iter(columns))] == stored["selected.csv"]:
             if known[:nodes] != ids or stored["status.csv"] != columns["status.csv"]:
                 change_roll(state, ids, Timekeeper(**state.notes["time"]).age_ms)
                 stored["status.csv"] = columns["status.csv"]
@@ -179,8 +182,8 @@ class Recorder:
         if setup.budget:
             rounds = self._books.rounds(self._time.age_ms + wait_ms, period_ms)
             self._core.resume(self._books.left_j(setup.budget, rounds), int(rounds.max()))
-        if isinstance(self._core, WatchingTimetable):
-            self._alarms = Alarms(state.notes, fleet.ids, self._core.bands[0])
+        if self._core.bands:
+            self._alarms = Alarms(state.notes, fleet, self._core.bands)
         else:
             state.notes.pop("alarms", None)
         self._outdated = False
@@ -227,9 +230,9 @@ class Recorder:
         self._books.postpone(time.fixed_age_ms, longer_off_ms)
         if shift_ms and (moved := state.count - time.fixed_rounds):
             first_ms = state.time_ms(time.fixed_rounds + 1)
+            self._tables.take_back(time.fixed_rounds)
             state.move(time.fixed_rounds, shift_ms)
             heard |= {name: time_ms + shift_ms for name, time_ms in heard.items() if time_ms >= first_ms}
-            self._tables.outdate()
             self._say(f"The clock was set. The last {moved} rounds move with it, by {shift_ms // 1000:+} s.")
         self._publish()
 
@@ -274,6 +277,7 @@ class Recorder:
         if self._alarms:
             self._alarms.note_round(standings, self._state.notes["last_heard"])
         self.overview.passed &= not self._sink.comparison.wrong
+        self._sink.comparison = Comparison(self._model)  # it would keep a figure for every report
         self._charge_unasked(ended, round_.time_ms)
         self._check_batteries()
         heard = {*(ended.rows // self._model.rows_a_node).tolist(), *(status.node for status in ended.statuses)}
@@ -291,7 +295,9 @@ class Recorder:
         heard = {*read.tolist(), *(status.node for status in round_.statuses)}
         ids = folder_ids(self._state)  # a round that was cut short may hold a node that has since left
         self._state.notes["last_heard"] |= {ids[node]: round_.time_ms for node in heard}
-        round_ = replace(round_, alarms=self._raised(), late=self._health.late, low=self._health.low)
+        round_ = replace(
+            round_, alarms=raised_alarms(self._state.notes, self._fleet), late=self._health.late, low=self._health.low
+        )
         self._state.add(round_)
         self._publish(round_)
 
@@ -311,11 +317,6 @@ class Recorder:
             self._post(Event("round", "", self.overview.snapshot()))
         self._tell()
 
-    def _raised(self) -> dict[str, dict[str, float]]:
-        """The alarms that stand, by quantity."""
-        raised = dict(self._state.notes.get("alarms", {}).get("raised", {}))
-        return {self._fleet.scenario.measured[0].name: raised} if raised else {}
-
     def _say(self, text: str) -> None:
         self._news.append(("news", None, text))
 
@@ -323,7 +324,7 @@ class Recorder:
         untold = self._alarms.take_untold() if self._alarms else []
         self._news += untold
         if self._news:
-            self.overview.set_alarms(self._raised())
+            self.overview.set_alarms(raised_alarms(self._state.notes, self._fleet))
         while self._news:
             kind, node, text = self._news.pop(0)
             self._post(Event(kind, text, self.overview.snapshot(), node))

@@ -5,33 +5,44 @@ from dataclasses import replace
 
 from sparsemote.live.state import Round, State
 
-_PER_NODE = ("estimates.csv", "std.csv", "selected.csv", "readings.csv", "lapsed.csv")
-
 
 def folder_ids(state: State) -> list[str]:
     return list(state.notes["columns"]["selected.csv"][1:])
 
 
+def folder_quantities(state: State) -> list[str]:
+    """Their names, if there are several. A single one may be given any."""
+    return list(state.notes.get("quantities", []))
+
+
 def change_roll(state: State, ids: list[str], age_ms: int) -> None:
     """Put these nodes first in every round that is stored. The batteries of new ones are taken as fitted now."""
-    before = folder_ids(state)
+    before, width = folder_ids(state), len(folder_quantities(state)) or 1
     after = list(dict.fromkeys([*ids, *before]))
     places = [before.index(name) if name in before else None for name in after]
+    wide = [None if place is None else place * width + quantity for place in places for quantity in range(width)]
     moved = {place: node for node, place in enumerate(places)}
 
-    def arranged(cells: list[float], absent: float = math.nan) -> list[float]:
-        return [absent if place is None or place >= len(cells) else cells[place] for place in places]
+    def arranged(cells: list[float], order: list[int | None], absent: float = math.nan) -> list[float]:
+        return [absent if place is None or place >= len(cells) else cells[place] for place in order]
 
     def rearranged(round_: Round) -> Round:
-        statuses = [replace(status, node=moved[status.node], parent=None) for status in round_.statuses]
-        readings, estimates, std = map(arranged, (round_.readings, round_.estimates, round_.std))
-        standings = round_.standings and arranged(round_.standings)
-        cells = Round(round_.time_ms, arranged(round_.selected, 0), readings, estimates, std, statuses, standings)
-        return replace(cells, alarms=round_.alarms, late=round_.late, low=round_.low)
+        return replace(
+            round_,
+            selected=arranged(round_.selected, places, 0),
+            readings=arranged(round_.readings, wide),
+            estimates=arranged(round_.estimates, wide),
+            std=arranged(round_.std, wide),
+            statuses=[replace(status, node=moved[status.node], parent=None) for status in round_.statuses],
+            standings=round_.standings and arranged(round_.standings, wide),
+        )
 
     state.rewrite(rearranged)
     notes, books = state.notes, state.notes["books"]
-    notes["columns"] |= {name: ["time", *after] for name in _PER_NODE if name in notes["columns"]}
-    notes["books"] = {"fitted_ms": arranged(books["fitted_ms"], age_ms), "reports": arranged(books["reports"], 0)}
+    notes["columns"] |= {name: ["time", *after] for name in notes["columns"] if name != "status.csv"}
+    notes["books"] = {
+        "fitted_ms": arranged(books["fitted_ms"], places, age_ms),
+        "reports": arranged(books["reports"], places, 0),
+    }
     if cut := notes.get("open"):
-        cut |= {"selected": arranged(cut["selected"], 0), "readings": arranged(cut["readings"])}
+        cut |= {"selected": arranged(cut["selected"], places, 0), "readings": arranged(cut["readings"], wide)}

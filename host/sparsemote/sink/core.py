@@ -9,6 +9,7 @@ from sparsemote.arrays import Flags, Floats, Indices
 from sparsemote.selection.lifetime import ROUNDING, Budget
 from sparsemote.selection.policies import NO_NODES, Belief, Outlook, Policy, Requiring
 from sparsemote.selection.promise import LifetimePolicy
+from sparsemote.sink.bands import Bands
 from sparsemote.tracking.model import Estimate
 from sparsemote.tracking.tracker import Learning, Tracker
 
@@ -73,6 +74,7 @@ class SinkCore:
         self._round = -1
         self._earlier_rounds = 0  # of the sinks before this one
         self._silence = Silence(nodes)
+        self.bands: list[Bands] = []  # of each quantity, if the nodes watch
         self.asked = NO_NODES  # by the last `select`
 
     @property

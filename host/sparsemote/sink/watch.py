@@ -29,7 +29,7 @@ class WatchingTimetable(Timetable):
 
     def __init__(self, nodes: int, tracker: Tracker, *args: Any, **keywords: Any) -> None:
         super().__init__(nodes, tracker, *args, **keywords)
-        self.bands = [part for part in parts_of(tracker) if isinstance(part, Bands)]  # of each quantity
+        self.bands = [part for part in parts_of(tracker) if isinstance(part, Bands)]
         self.terms = b"".join(bands.terms.packed for bands in self.bands)  # as a node is told them
         self.heartbeat = self.longest_gap
         self.affordable_rest: Callable[[int, float], int] = lambda node, gap: math.ceil(gap)  # see `rest`

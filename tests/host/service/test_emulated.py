@@ -86,3 +86,36 @@ def test_what_cannot_be_done_is_named(tmp_path, scenario, options, words):
     with pytest.raises(InputError, match=words):
         live_sink(scenario, out=tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+TWO = {"quantities.temperature": {}, "quantities.humidity": {}, "signal.history": 48}
+
+
+def test_each_quantity_has_its_tables_which_outlast_a_change_of_nodes(tmp_path):
+    truth = sparsemote.run("desk-three", changes=TWO | {"rounds": 4}).quantities
+    live_sink("desk-three", out=tmp_path, emulate=True, rounds=4, changes=TWO)
+    tables = {path.stem: read_back(path) for path in tmp_path.glob("*-*.csv")}
+    assert sorted(tables) == [f"{table}-{name}" for table in ("estimates", "readings", "std") for name in sorted(truth)]
+    for name, result in truth.items():
+        assert np.nanmax(np.abs(tables[f"readings-{name}"].to_numpy() - result.truth.to_numpy())) < 0.01
+    overview = live_sink(
+        "desk-three", out=tmp_path, emulate=True, rounds=2, changes=TWO | {"network.nodes": 4, "network.exclude": [1]}
+    )
+    for stem, before in tables.items():
+        after = read_back(tmp_path / f"{stem}.csv")
+        assert (list(after.columns), after[:4][before.columns].equals(before)) == (["2", "3", "4", "1"], True)
+    last = read_back(tmp_path / "estimates-humidity.csv").iloc[-1]
+    assert overview.quantities["humidity"].estimates["3"][0] == pytest.approx(last["3"])
+    for others in ({}, dict(reversed(TWO.items()))):
+        with pytest.raises(InputError, match="holds the tables of 'temperature', 'humidity'"):
+            live_sink("desk-three", out=tmp_path, emulate=True, rounds=1, changes=others)
+
+
+def test_the_terminal_names_the_quantity_of_an_alarm_which_outlasts_a_restart(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    keys = ["quantities.temperature={}", "quantities.humidity={}", "selection.alarm_below={humidity=999}"]
+    line = "sink desk-three --emulate --rounds 2 " + " ".join(f"--set {key}" for key in keys)
+    status, printed = command(line)
+    assert (status, printed.count("for humidity, which is below 999"), printed.count("ALARM, ")) == (0, 3, 3)
+    assert "2 emulated rounds were added to results" in printed
+    assert command(line)[1].count("last read") == 3
