@@ -7,7 +7,7 @@ from rich.table import Table
 from sparsemote.cli.display import PrintableConsole
 from sparsemote.live.events import Event, Source
 from sparsemote.live.fleet import Fleet
-from sparsemote.live.outputs.overview import Overview, Values
+from sparsemote.live.overview import Overview, Values
 from sparsemote.report.metrics import DEVIATIONS_95
 from sparsemote.scenario.quantities import Quantity
 from sparsemote.tracking.model import Standing

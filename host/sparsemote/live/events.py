@@ -15,7 +15,7 @@ from typing import Literal, Protocol
 
 from sparsemote.live.archive import Archive
 from sparsemote.live.fleet import Fleet
-from sparsemote.live.outputs.overview import Overview, Watcher
+from sparsemote.live.overview import Overview, Watcher
 
 _MOST_QUEUED = 256
 _CLOSING_S = 10  # for an output to take what is left in its queue

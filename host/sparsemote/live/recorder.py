@@ -26,8 +26,8 @@ from sparsemote.live.fleet import Fleet
 from sparsemote.live.health import Health, News
 from sparsemote.live.history import MOST_ROUNDS, tracker_history
 from sparsemote.live.migration import OLD_FILE, migrate
-from sparsemote.live.outputs.overview import new_overview
 from sparsemote.live.outputs.tables import Tables, table_columns
+from sparsemote.live.overview import new_overview
 from sparsemote.live.roll import change_roll, folder_ids, folder_quantities
 from sparsemote.live.state import Round, State, date_of
 from sparsemote.live.timekeeper import Now, Timekeeper

@@ -11,7 +11,7 @@ from sparsemote.live.events import Dispatcher, Output, Source
 from sparsemote.live.fleet import Fleet
 from sparsemote.live.outputs.mqtt.broker import read_broker
 from sparsemote.live.outputs.mqtt.output import MqttOutput
-from sparsemote.live.outputs.overview import Overview, Watcher
+from sparsemote.live.overview import Overview, Watcher
 from sparsemote.live.port import PortFeed
 from sparsemote.live.recorder import Recorder
 from sparsemote.live.timekeeper import Now

@@ -283,7 +283,11 @@ def test_any_url_is_read_or_refused(start, rest):
         assert (bool(broker.host), 0 < broker.port < 65536) == (True, True)
 
 
-@given(st.lists(st.text("aA_-/ é", max_size=3) | st.binary().map(lambda raw: raw.decode(errors="surrogateescape")), unique=True))
+@given(
+    st.lists(
+        st.text("aA_-/ é", max_size=3) | st.binary().map(lambda raw: raw.decode(errors="surrogateescape")), unique=True
+    )
+)
 def test_slugs_are_distinct_even_from_slugs_of_slugs(names):
     names = {*names, *map(slug, names)}
     assert len({slug(name) for name in names}) == len(names)

@@ -14,7 +14,7 @@ from typing import Any
 
 from sparsemote.live.fleet import Fleet
 from sparsemote.live.outputs.mqtt.broker import Message
-from sparsemote.live.outputs.overview import Overview, Values
+from sparsemote.live.overview import Overview, Values
 from sparsemote.report.metrics import DEVIATIONS_95
 from sparsemote.scenario.quantities import Quantity
 from sparsemote.tracking.model import Standing

@@ -18,7 +18,7 @@ from sparsemote.errors import InputError, NodeError
 from sparsemote.live.events import Event, Source
 from sparsemote.live.outputs.mqtt.broker import Broker, Connection, Refused, Unreachable
 from sparsemote.live.outputs.mqtt.messages import HOME_ASSISTANT_STATUS, OFFLINE, ONLINE, Messages, Topics
-from sparsemote.live.outputs.overview import new_overview
+from sparsemote.live.overview import new_overview
 
 PROGRESS_FILE = "mqtt.json"
 _RETRY_S = 2
