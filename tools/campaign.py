@@ -41,6 +41,7 @@ from sparsemote.fixed.numbers import RESULT_STEPS
 from sparsemote.hardware.power import total
 from sparsemote.scenario.loading import load_scenario
 from sparsemote.sink.hub import Hub
+from sparsemote.tracking.model import Model
 from sparsemote_node.assembly import build_solver
 from sparsemote_node.exchange.star import Spoke
 from sparsemote_node.link.cipher import Siv
@@ -139,6 +140,9 @@ def _draw_watch(seed: int) -> tuple[str, dict[str, Any]]:
     if rng.random() < 0.25:
         changes |= {"channel": changes["channel"] | {"loss": 0}, "cold_start": False, "faults": []}
         changes["protocol.period_s"] = 600
+    if "quantities" in changes:
+        changes |= {f"selection.{key}": {"temperature": value} for key, value in terms.items()}
+        changes["selection.tolerance.humidity"] = rng.choice([2, 8])
     return name, changes
 
 
@@ -161,6 +165,8 @@ def _draw_star(seed: int) -> tuple[str, dict[str, Any]]:
     if board != "pico":
         damaged = {"nodes": rng.sample(range(1, nodes + 1), 2), "round": rng.randrange(_STAR_SLOWER * HEALED_ROUND)}
         faults += [{"kind": "drift", "ppm": 10_000, "wander_ppm": 5000}, {"kind": "corrupt-memory"} | damaged]
+    if rng.random() < 0.3:
+        changes["quantities"] = {"temperature": {}, "humidity": {"sensor": "sht3x", "sensor_address": 0x45}}
     return "lora-thirty", changes | {"faults": faults}
 
 
@@ -306,15 +312,16 @@ def _run_star(setup: Setup) -> None:
             patches.enter_context(patch.object(owner, method, _around(watcher, getattr(owner, method))))
         air.emulator = emulator = start_emulator(setup, [InProcessPort(name) for name in setup.network.ids])
         outcomes, unheard, whole, steps = [], set(range(setup.model.nodes)), False, np.array([*setup.world.sensed()])
+        steps = steps.reshape(len(steps), -1)
         for round_, outcome in enumerate(emulator.rounds(setup.world.inputs())):
             outcomes.append(outcome)
             if sink := outcome.sink:
-                lately = steps[max(0, round_ - 1) : round_ + 1, sink.rows, 0]  # a retry may cross into the next round
-                if not (lately * setup.model.step == sink.readings).any(axis=0).all():
+                lately = steps[max(0, round_ - 1) : round_ + 1, sink.rows]  # a retry may cross into the next round
+                if not (lately * setup.model.steps[sink.rows] == sink.readings).any(axis=0).all():
                     raise Broken("the sink holds a reading that no sensor gave")
                 if round_ >= healed_round:
-                    unheard -= set(sink.rows.tolist())
-                    whole |= not unheard and len(sink.selected) >= setup.fewest and {*sink.selected} <= {*sink.rows}
+                    unheard -= (read := set((sink.rows // setup.model.rows_a_node).tolist()))
+                    whole |= not unheard and len(sink.selected) >= setup.fewest and {*sink.selected} <= read
             if whole:
                 break
     if not whole:
@@ -322,7 +329,8 @@ def _run_star(setup: Setup) -> None:
         raise Broken(f"nodes {sorted(unheard)} were unheard, or no round was whole, {since} rounds after healing")
     _check_duty_cycle(setup, emulator)
     if setup.scenario.selection.watches:
-        _check_guarantee(setup, outcomes)
+        for part in setup.model.quantities:
+            _check_guarantee(setup, part, outcomes)
     else:
         _check_backing_off(setup, emulator)
     _check_energy(setup, emulator, outcomes)
@@ -387,18 +395,19 @@ class _StarAir:
         self._taken.add(data)
 
 
-def _check_guarantee(setup: Setup, outcomes: list[RoundOutcome]) -> None:
+def _check_guarantee(setup: Setup, part: Model, outcomes: list[RoundOutcome]) -> None:
     """It holds wherever the sink claims it, but for a node that has failed in a way that the sink cannot know of."""
-    keys, half_step, unknown = setup.scenario, setup.model.step / 2, np.zeros(setup.model.nodes, bool)
-    flawless, [terms] = not (keys.faults or keys.channel.loss or keys.cold_start), keys.measured
-    for round_, (outcome, readings) in enumerate(zip(outcomes, setup.world.readings, strict=False)):
+    keys, half_step, unknown = setup.scenario, part.step / 2, np.zeros(setup.model.nodes, bool)
+    flawless, terms = not (keys.faults or keys.channel.loss or keys.cold_start), keys.measured[part.place]
+    own = setup.model.columns(part)
+    for round_, (outcome, readings) in enumerate(zip(outcomes, setup.world.readings[:, own], strict=False)):
         unknown |= ~outcome.present
         if not outcome.sink:
             continue
         heard = np.isin(range(len(unknown)), [status.node for status in outcome.sink.statuses])
         unknown = np.where(outcome.sampled, ~heard, unknown)
-        values, lapsed = outcome.sink.estimate.values, outcome.sink.estimate.lapsed
-        assert lapsed is not None
+        assert outcome.sink.estimate.lapsed is not None
+        values, lapsed = outcome.sink.estimate.values[own], outcome.sink.estimate.lapsed[own]
         wrong = np.abs(values - readings) > (terms.tolerance or np.inf)
         for limit in (limit for limit in (terms.alarm_below, terms.alarm_above) if limit is not None):
             wrong |= ((values - limit) * (readings - limit) < 0) & (np.abs(readings - limit) > half_step)

@@ -8,7 +8,7 @@ from sparsemote.sink.duty import DutyCycle
 from sparsemote.sink.spokes import KnownSpoke, Ticket
 from sparsemote.tracking.forecast.forecaster import Forecaster
 from sparsemote.tracking.model import Standing
-from sparsemote_node.exchange import flood
+from sparsemote_node.exchange import flood, star
 from sparsemote_node.exchange.band import Band
 from sparsemote_node.exchange.direct import gathering
 from sparsemote_node.exchange.direct.route import Route
@@ -185,7 +185,14 @@ def trust_every_silence(patch):
     patch.setattr(Bands, "_standing", lambda self, copy: Standing.QUIET)
 
 
-@pytest.mark.parametrize(("plant", "drawn"), [(forget_the_age, "tolerance"), (trust_every_silence, "sink-loss")])
+def watch_only_the_first(patch):
+    patch.setattr(star, "all_within", lambda bands, *sample, real=star.all_within: real(bands[:1], *sample))
+
+
+@pytest.mark.parametrize(
+    ("plant", "drawn"),
+    [(forget_the_age, "tolerance"), (trust_every_silence, "sink-loss"), (watch_only_the_first, "humidity")],
+)
 def test_a_bug_planted_in_the_watch_is_caught(monkeypatch, plant, drawn):
     plant(monkeypatch)
     seeds = (seed for seed in range(1000) if 40 <= seed % 100 < 55 and drawn in str(campaign.draw(seed)))

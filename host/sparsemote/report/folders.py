@@ -57,7 +57,7 @@ class Folder:
         """
         if self._make:
             return
-        taken = {self.path.resolve(), *((self.path / name).resolve() for name in names)}
+        taken = {self.path.resolve(), *((self.path / name).resolve() for name in (*names, *self.tables()))}
         if spoilt := [source for source in sources if source.resolve() in taken]:
             raise InputError(f"the files in {self.path} would spoil your own {spoilt[0]}: choose another folder")
         with writing_to(self.path):
