@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from sparsemote.cli.demo import demo
 from sparsemote.cli.flash import boards, build, flash
 from sparsemote.cli.footprint import footprint
 from sparsemote.cli.hil import hil
@@ -13,7 +14,7 @@ from sparsemote.cli.init import init
 from sparsemote.cli.options import BAD_INPUT, CHECK_FAILED
 from sparsemote.cli.plan import plan
 from sparsemote.cli.reproduce import reproduce
-from sparsemote.cli.run import demo, run
+from sparsemote.cli.run import run
 from sparsemote.cli.sink import sink
 from sparsemote.cli.sweep import sweep
 from sparsemote.errors import InputError, NodeError

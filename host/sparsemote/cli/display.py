@@ -54,12 +54,16 @@ def resumable(proviso: str = "") -> Iterator[None]:
         raise
 
 
-def show(headlines: list[tuple[str, str]], warnings: list[str], report: Path) -> None:
-    console = PrintableConsole()
+def show_lines(lines: list[tuple[str, str]]) -> None:
     table = Table(show_header=False)
-    for line in headlines:
+    for line in lines:
         table.add_row(*line)
-    console.print(table)
+    PrintableConsole().print(table)
+
+
+def show(headlines: list[tuple[str, str]], warnings: list[str], report: Path) -> None:
+    show_lines(headlines)
+    console = PrintableConsole()
     for warning in warnings:
         console.print(warning, style="yellow", soft_wrap=True)
     console.print(f"Report: {report}", soft_wrap=True)

@@ -1,4 +1,4 @@
-"""`run` and `demo`."""
+"""`run`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -43,8 +43,3 @@ def run(
         )
     show(results.headlines(), results.summary["warnings"], folder.path / "report.html")
     raise typer.Exit(0 if results.passed else CHECK_FAILED)
-
-
-def demo(out: Out = None, overwrite: Overwrite = False) -> None:
-    """Run the whole loop on a built-in temperature field."""
-    run("demo", out, overwrite=overwrite)
