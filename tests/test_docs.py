@@ -13,6 +13,7 @@ import typer
 import sparsemote
 from sparsemote.data.options import ReadOptions
 from sparsemote.scenario.loading import bundled_names, known_keys
+from sparsemote_hil import desk
 from tests.support.networks import SMALL_CONSENSUS, SMALL_SELECTION
 from tools.bench import figures
 
@@ -99,6 +100,9 @@ def users_files(tmp_path):
         logs.to_csv(tmp_path / f"{name}.csv")
     (90 - 2 * logs).to_csv(tmp_path / "humidity.csv")
     pd.DataFrame({"id": logs.columns, "x": range(12), "y": 0}).to_csv(tmp_path / "nodes.csv", index=False)
+    (demo := tmp_path / "results" / "demo").mkdir(parents=True)
+    for name in ("logs.csv", "nodes.csv"):
+        shutil.copy(tmp_path / name, demo)
     shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
     return tmp_path
 
@@ -120,7 +124,7 @@ def test_the_commands_run(page, command, monkeypatch):
         with monkeypatch.context() as patch:
             if outside := name in ("flash", "sink", "hil") or "--scheduler" in line:
                 reach = mock.Mock(side_effect=typer.Exit(0))
-                patch.setattr(*REACHES[name], reach, raising=False)
+                patch.setattr(*((desk, "desk") if "--stand-ins" in line else REACHES[name]), reach, raising=False)
             status, printed = command(f"{line} {extra}")
         assert status == 0, f"{line}\n{printed}"
         assert not outside or reach.called

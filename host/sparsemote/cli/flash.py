@@ -84,7 +84,7 @@ def flash(
     changes = parse_changes(assignments or [])
     results = sparsemote.flash(
         scenario, ports or [], node=node, gateway=gateway, board=board, key=key, changes=changes, erase_old=erase_old,
-        unwired=unwired, watch=_show,
+        unwired=unwired, watch=show_flashed,
     )  # fmt: skip
     for note in results.notes if results.flashed else []:
         print(note)
@@ -94,7 +94,7 @@ def flash(
     _end(results.problems, waiting)
 
 
-def _show(flashed: "Flashed") -> None:
+def show_flashed(flashed: "Flashed") -> None:
     found, installed = flashed.board, flashed.installed
     done = f"{installed.files_sent} files sent" if installed.changed else "up to date"
     verdict = "but not all of its parts work" if installed.parts.faults else "self-test passed"

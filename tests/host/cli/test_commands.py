@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -7,6 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from sparsemote.data.nodes import read_nodes
+from sparsemote.data.readings import read_readings
 from sparsemote_node.solver import solver
 
 
@@ -27,6 +30,12 @@ def test_the_demo_writes_every_file(command, tmp_path):
     assert (summary["format"], summary["lifetime_rounds"], summary["lifetime_bound"]) == (1, None, None)
     page = (folder / "report.html").read_text()
     assert "<h2>The network works.</h2>" in page
+
+    words = " ".join(printed.replace("│", "").split())
+    days, reading_all = (float(found.replace(",", "")) for found in re.findall(r"([\d,.]+) days", words)[:2])
+    assert days > 2 * reading_all > 0
+    assert 0 < float(re.search(r"tolerance of 0.5 C, the worst error is (\d\.\d+)", words)[1]) <= 0.5
+    assert list(read_readings(folder / "logs.csv")) == list(read_nodes(folder / "nodes.csv").index)
 
 
 def test_earlier_results_are_kept_unless_the_user_says_otherwise(command, tmp_path):
