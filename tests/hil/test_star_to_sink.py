@@ -16,6 +16,7 @@ FIRST, LATER = [18.01, -4.5, 30.25], [18.33, -4.07, 29.5]
 # The band without a duty cycle, for rounds that a test can wait for.
 LORA = {"network.nodes": 3, "selection.count": 2, "channel.region": "us915", "channel.spreading_factor": 7}
 PERIOD = {"protocol.period_s": 6}
+HUMIDITIES, BOTH = [35.5, 64.21, 98], {"quantities": {"temperature": {}, "humidity": {}}}
 
 
 def flash(scenario, boards, changes, **options):
@@ -42,22 +43,22 @@ def deploy(stand_in, ether, scenario, kind, changes):
     hub, *boards = [stand_in(kind=kind, uart=port) for port in ether.ports]
     flash(scenario, [hub], changes, gateway=True)
     flash(scenario, boards, changes)
-    for board, celsius in zip(boards, FIRST, strict=False):
-        board.sense(celsius)
+    for board, celsius, humidity in zip(boards, FIRST, HUMIDITIES, strict=False):
+        board.sense(celsius, humidity=humidity)
         board.usb_host = False
         board.power_on()
     hub.sx1262.strength_dbm = hub.espnow.strength_dbm = -77
     return hub, boards
 
 
-def recorded():
-    readings = pd.read_csv("out/readings.csv", index_col=0)
+def recorded(table="readings"):
+    readings = pd.read_csv(f"out/{table}.csv", index_col=0)
     return [tuple(readings[node].dropna().unique()) for node in readings]
 
 
 @pytest.mark.parametrize(
     ("scenario", "kind", "changes", "dbm"),
-    [("lora-thirty", "heltec-wsl3", LORA | PERIOD, 14), ("desk-three", "esp32", PERIOD, 20)],
+    [("lora-thirty", "heltec-wsl3", LORA | PERIOD | BOTH, 14), ("desk-three", "esp32", PERIOD, 20)],
     ids=["sx1262", "espnow"],
 )
 def test_the_sink_records_the_true_values_across_a_deep_sleep(stand_in, scenario, kind, changes, dbm):
@@ -76,7 +77,10 @@ def test_the_sink_records_the_true_values_across_a_deep_sleep(stand_in, scenario
         if kind == "heltec-wsl3":
             assert [asleep_microamps(board) for board in boards] == pytest.approx([0.16] * len(NODES))
         assert {frame.dbm for frame in ether.frames} == {dbm}
-    assert recorded() == list(zip(FIRST, LATER, strict=True))
+    if "quantities" in changes:
+        assert recorded("readings-humidity") == [(humidity,) for humidity in HUMIDITIES]
+    temperatures = recorded("readings-temperature" if "quantities" in changes else "readings")
+    assert temperatures == list(zip(FIRST, LATER, strict=True))
     assert set(pd.read_csv("out/status.csv")["signal_dbm"].dropna()) == {-77}
     for board in (hub, *boards):
         assert (board.sx1262.complaints, board.espnow.complaints, board.record.bites) == ([], [], 0)

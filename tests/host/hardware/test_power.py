@@ -11,6 +11,7 @@ import sparsemote
 from sparsemote import InputError
 from sparsemote.hardware.boards import BOARD_KINDS
 from sparsemote.hardware.modems import MODEMS
+from sparsemote.live.fleet import load_fleet
 from tests.support.fields import field
 
 NODES = 10
@@ -198,3 +199,13 @@ def test_the_plan_stands_among_the_baselines_with_its_own_days():
 def test_logs_without_dates_are_told_what_period_the_days_are_for():
     summary = sparsemote.plan(logs().set_axis(pd.RangeIndex(70, name="time")), nodes=batteries(), select=2).summary
     assert "--set protocol.period_s" in " ".join(summary["warnings"])
+
+
+@pytest.mark.parametrize("second", [{}, {"sensor": "bme280"}, {"sensor": "ds18b20"}], ids=["same", "bme280", "ds18b20"])
+def test_a_second_quantity_adds_under_a_tenth_even_when_every_node_reports(second):
+    def mah_a_day(**quantities):
+        changes = {"quantities": quantities, "selection.policy": "all", "selection.count": 4, "network.nodes": 4}
+        deployment = load_fleet("lora-thirty", changes).deployment
+        return deployment.power.drain(deployment.costs.a_round(np.ones(4)), deployment.period_s).mah_a_day
+
+    assert 1 < mah_a_day(air={}, other=second) / mah_a_day(air={}) < 1.1
