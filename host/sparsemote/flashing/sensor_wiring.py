@@ -7,12 +7,13 @@ from typing import Any
 from sparsemote.errors import InputError, some
 from sparsemote.flashing.pin_ledger import PinLedger, listed
 from sparsemote.hardware.pins import Pin, Pinout
-from sparsemote.hardware.sensors import SENSORS
+from sparsemote.hardware.sensors import ADC_STEP_V, SENSORS
 from sparsemote.scenario.measures import unit_scale
 from sparsemote.scenario.quantities import Quantity
 from sparsemote.scenario.schema import BoardKeys, Scenario
 
 _RISE_MS = 2  # of a switched supply
+_VOLTS = ("v", "volt", "volts")
 _BY_ROW = -1  # in place of a channel
 
 
@@ -56,6 +57,11 @@ class SensorWiring:
             part = self._find(name="code")
             part = self._add(name="code") if part is None else part
             return part, len(self._quantities_of(part)) if self._scenario.quantities else _BY_ROW
+        if quantity.step in (None, ADC_STEP_V) and (quantity.unit or "V").strip().lower() not in _VOLTS:
+            raise InputError(
+                f"quantities.{quantity.name}.unit is {quantity.unit!r}, but the adc gives volts: set "
+                f"quantities.{quantity.name}.resolution to what 3.3 V / 65535 is worth in that unit"
+            )
         pin = self._claim(quantity, keys, self._analog, f"sensor adc{self._beside}")
         return self._add(name="adc", pin=pin, settle_ms=keys.settle_ms or 0), 0
 

@@ -599,8 +599,8 @@ class Scenario(Keys):
             output = self.board.part.outputs[measures]
             unit, step = unit or output.unit, output.step * (unit_scale(measures, unit) or 1)
             name = name if self.quantities else measures
-        elif self.board.sensor == "adc" and step in (None, ADC_STEP_V) and not self.quantities:
-            name, unit = "voltage", "V"
+        elif self.board.sensor == "adc" and step in (None, ADC_STEP_V):
+            name, unit = name if self.quantities else "voltage", unit or "V"
         watch = (value_for(name, getattr(self.selection, key)) for key in WATCH_KEYS)
         return Quantity(name, unit, step, self.board.sensor, measures, *watch)
 
