@@ -76,9 +76,9 @@ class Meter:
 
     def settle(self, node: int, now_ms: int) -> bool:
         """Pay for the time up to now. Call it before anything that the node does."""
-        if self.received_ms[node]:
-            self.pay(node, RECEIVING, self.received_ms[node])
+        if received_ms := self.received_ms[node]:
             self.received_ms[node] = 0
+            self.pay(node, RECEIVING, received_ms)
         passed_ms, self._since_ms[node] = now_ms - self._since_ms[node], now_ms
         return self.pay(node, self._state[node], passed_ms) if passed_ms else self.alive[node]
 

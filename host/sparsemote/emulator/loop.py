@@ -250,7 +250,7 @@ class Emulator:
     def _wake_at(self, station: int, time_ms: int) -> None:
         if self._wake_ms[station] != time_ms:
             self._wake_ms[station] = time_ms
-            self._at(time_ms, self._wake, station)
+            heapq.heappush(self._events, (time_ms, next(self._order), self._wake, (station,)))
 
     def _wake_early(self) -> None:
         for station in sorted(self._early):
@@ -258,10 +258,22 @@ class Emulator:
         self._early.clear()
 
     def _wake(self, station: int) -> None:
-        if self._wake_ms[station] == self.now_ms:  # otherwise the station has since asked for another time
-            self._wake_ms[station] = -1
-            if self._up[station]:
-                self._serve(station)
+        now_ms = self.now_ms
+        if self._wake_ms[station] != now_ms:  # the station has since asked for another time
+            return
+        self._wake_ms[station] = -1
+        if not self._up[station]:
+            return
+        if station == len(self.nodes):
+            self._serve_sink(b"")
+        elif self.meter.settle(station, now_ms):
+            tick = self._clocks.tick(station, now_ms)
+            if station in self._retained:
+                self._leave_deep_sleep(station, tick)
+            state = self.nodes[station].air(tick)
+            self._follow(station, state)
+            if state.wanted_sample >= 0:
+                self._sense(station, tick, state)
 
     def _deliver(self, sent: Transmission, delay_ms: int, stations: list[int]) -> None:
         up, since_ms, arrived_ms = self._up, self._listening_since_ms, sent.start_ms + delay_ms
@@ -296,16 +308,9 @@ class Emulator:
                 received_ms[station] += airtime_ms
                 state = nodes[station].hear(tick_of(station, now_ms), heard)
                 if state and meter.settle(station, now_ms):
-                    self._obey(station, state)
-
-    def _serve(self, station: int) -> None:
-        if station == len(self.nodes):
-            self._serve_sink(b"")
-        elif self.meter.settle(station, self.now_ms):
-            tick = self._clocks.tick(station, self.now_ms)
-            if station in self._retained:
-                self._leave_deep_sleep(station, tick)
-            self._obey(station, self.nodes[station].air(tick))
+                    self._follow(station, state)
+                    if state.wanted_sample >= 0:
+                        self._sense(station, tick_of(station, now_ms), state)
 
     def _serve_sink(self, heard: bytes) -> None:
         sink, station, now_ms = self.sink, len(self.nodes), self.now_ms
@@ -317,11 +322,6 @@ class Emulator:
             self._keep_time(*sink.station.turn)
         self._wake_at(station, self._clocks.after(station, now_ms, sink.idle_ms))
 
-    def _obey(self, station: int, state: State) -> None:
-        self._follow(station, state)
-        if state.wanted_sample >= 0 and self._ready_ms[station] <= self.now_ms:
-            self._sense(station, self._clocks.tick(station, self.now_ms), state)
-
     def _leave_deep_sleep(self, node: int, tick: int) -> None:
         """It boots anew, from what it kept."""
         saved, slept_tick = self._retained.pop(node)
@@ -330,6 +330,8 @@ class Emulator:
         self.nodes[node].boot(b"", self._keys[node], seed, tick, self._modem.wake_ms, BY_OTHER, saved, away_ms)
 
     def _sense(self, station: int, tick: int, state: State) -> None:
+        if self._ready_ms[station] > self.now_ms:
+            return
         node = self.nodes[station]
         round_ = self._round if self._star else state.round + self._offsets.get(state.session, math.inf)
         if round_ not in self._inputs:
@@ -349,24 +351,26 @@ class Emulator:
 
     def _follow(self, station: int, state: State) -> None:
         """Do as a board's loop does with the node's outputs."""
-        now_ms, wake_ms = self.now_ms, self._clocks.after(station, self.now_ms, state.idle_ms)
-        self.meter.switch(station, state.listening, state.computing)
-        if state.sending and self.meter.pay(station, energy.SENDING, self.radio.times_ms(len(state.sending))[1]):
-            self._send(station, state.sending)
-        if not state.listening:
-            self._listening_since_ms[station] = math.inf
-        elif self._listening_since_ms[station] == math.inf:
-            self._listening_since_ms[station] = self._ready_ms[station] = ready_ms = now_ms + self._modem.wake_ms
-            wake_ms = ready_ms if state.wanted_sample >= 0 else max(wake_ms, ready_ms)
-        if state.session and self._turns[station] != (state.session, state.round):
-            self._turns[station] = state.session, state.round
+        wanted_sample, _, listening, computing, resting, session, round_, idle_ms, sending = state
+        now_ms, meter, since_ms = self.now_ms, self.meter, self._listening_since_ms
+        wake_ms = self._clocks.after(station, now_ms, idle_ms)
+        meter.switch(station, listening, computing)
+        if sending and meter.pay(station, energy.SENDING, self.radio.times_ms(len(sending))[1]):
+            self._send(station, sending)
+        if not listening:
+            since_ms[station] = math.inf
+        elif since_ms[station] == math.inf:
+            since_ms[station] = self._ready_ms[station] = ready_ms = now_ms + self._modem.wake_ms
+            wake_ms = ready_ms if wanted_sample >= 0 else max(wake_ms, ready_ms)
+        if session and self._turns[station] != (session, round_):
+            self._turns[station] = session, round_
             if station in self.searching:
                 self.joins_ms.append(now_ms - self.searching.pop(station))
             if not self._sink_keeps_time:
-                self._keep_time(state.session, state.round)
-        if state.resting and self._deep_sleeps and state.idle_ms >= DEEP_SLEEP_MS:
+                self._keep_time(session, round_)
+        if resting and self._deep_sleeps and idle_ms >= DEEP_SLEEP_MS:
             self._retained[station] = self.nodes[station].save(), self._clocks.tick(station, now_ms)
-            self.meter.sleep_deeply(station)
+            meter.sleep_deeply(station)
             wake_ms += self._boot_ms
         self._wake_at(station, wake_ms)
 
@@ -386,7 +390,7 @@ class Emulator:
     def _send(self, station: int, data: bytes) -> None:
         sent = self.radio.start(station, self.now_ms, data)
         buffering_ms = sent.start_ms - self.now_ms
-        clear = self._wiretap.clear(station, data) if self._deployment.scenario.protocol.authenticate else b""
+        clear = self._wiretap.clear(station, data) if self._settings.authenticate else b""
         self.capture.record(station, sent.start_ms, data, clear)
         for delay_ms, stations in self.radio.audience(station).items():
             self._at(sent.end_ms + delay_ms + buffering_ms, self._deliver, sent, delay_ms, stations)

@@ -1,14 +1,63 @@
-"""Spares the stations in this process from each decoding and opening a frame that one of them has just sealed.
+"""Work that would come out the same at many stations in this process is done by one of them.
 
-The answers are the firmware's own. Whatever is not, byte for byte, a frame sealed under the same key is really read.
+Every answer is the firmware's own, and is handed on only where the question is the same, byte for byte. Whatever else
+a station hears is really decoded and opened, and whatever else it has gathered is really solved.
 """
 
-from sparsemote_node import assembly
-from sparsemote_node.link.frames import BODY_AT, JOIN, Link
+from array import array
+from functools import lru_cache
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-_REMEMBERED = 4096  # frames: far more than are on the air at once
+from sparsemote.sink import spokes
+from sparsemote_node import assembly, peer
+from sparsemote_node.exchange import star
+from sparsemote_node.link.cipher import Siv
+from sparsemote_node.link.frames import BODY_AT, JOIN, Link
+from sparsemote_node.settings import FIELDS, Settings
+from sparsemote_node.solver.solver import Solver
+from sparsemote_node.viper import halfwords
+
+if TYPE_CHECKING:
+    from sparsemote_node.solver.problem import Matrix
+
+_REMEMBERED = 1024  # of each kind: far more than are on the air, or being solved, at once
+_OF_THE_AIR = {"station", "parent", "relays", "first_slot", "own_slots", "hears_sink"}  # differ, and no solver asks
+
+
+class _Solved(NamedTuple):
+    steps: int
+    converged: bool
+    noise_deviation: int
+    indices: "array[int]"
+    values: "array[int]"
+    deviations: "array[int]"
+
+
 # By a frame's bytes: what a link must have in common with the sender to open it, the header, and the clear message.
 _frames: dict[bytes, tuple[str, int, int, int, int, int, bytearray]] = {}
+_packets: dict[tuple[bytes, bytes, int, bytes], bytearray] = {}  # clear, by the key and all that `open` is given
+_solves: dict[tuple[bytes, bytes, bytes], _Solved] = {}  # by the settings, the rows and the readings
+
+
+def share_work() -> None:
+    """For every station that is made in this process from now on."""
+    _solves.clear()
+    vars(assembly)["Link"] = SharedLink
+    vars(star)["Siv"] = vars(spokes)["Siv"] = SharedSiv
+    vars(peer)["build_solver"] = _build_solver
+
+
+def sealed_body(frame: bytes) -> bytearray | None:
+    """The clear body, if a station in this process has just sealed this frame."""
+    known = _frames.get(frame)
+    return known[6][BODY_AT : known[5]] if known else None
+
+
+def _remember(memory: dict[Any, Any], question: object, answer: object) -> None:
+    if len(memory) >= _REMEMBERED:
+        memory.clear()
+    memory[question] = answer
 
 
 class SharedLink(Link):
@@ -25,13 +74,11 @@ class SharedLink(Link):
 
     def seal(self, kind: int, round_: int, sent_ms: int, body_end: int) -> int:
         body = self.outgoing[BODY_AT:body_end]
-        size = super().seal(kind, round_, sent_ms, body_end)
+        size = Link.seal(self, kind, round_, sent_ms, body_end)
         message = self.outgoing[: body_end + self._tag_bytes]
         message[BODY_AT:body_end] = body
-        if len(_frames) > _REMEMBERED:
-            _frames.clear()
         circle = self._session if kind < JOIN else self._network
-        _frames[bytes(self.wire[:size])] = circle, self._station, kind, round_, sent_ms, body_end, message
+        _remember(_frames, bytes(self.wire[:size]), (circle, self._station, kind, round_, sent_ms, body_end, message))
         return size
 
     def read(self, data: bytearray, start: int, end: int) -> int:
@@ -51,6 +98,73 @@ class SharedLink(Link):
         return self._opened or super().open()
 
 
-def share_work() -> None:
-    """For every station that is made in this process from now on."""
-    vars(assembly)["Link"] = SharedLink
+@lru_cache(maxsize=8192)
+def _derived(key: bytes) -> dict[str, Any]:
+    return vars(Siv(key))
+
+
+class SharedSiv(Siv):
+    """For a star, whose nodes derive their keys anew after each deep sleep."""
+
+    def __init__(self, key: bytes) -> None:
+        vars(self).update(_derived(key))
+        self._key = key
+
+    def seal(self, message: bytearray, body_at: int, end: int, bound: bytes = b"") -> int:
+        clear = message[:end]
+        length = super().seal(message, body_at, end, bound)
+        _remember(_packets, (self._key, bytes(message[:length]), body_at, bound), clear)
+        return length
+
+    def open(self, message: bytearray, body_at: int, length: int, bound: bytes = b"") -> bool:
+        clear = _packets.get((self._key, bytes(message[:length]), body_at, bound))
+        if clear is None:
+            return super().open(message, body_at, length, bound)
+        message[: len(clear)] = clear
+        return True
+
+
+class SharedSolver:
+    """Stands for a node's `Solver`. It takes as many steps, but solves only what no other node has."""
+
+    def __init__(self, settings: Settings, solver: Solver) -> None:
+        self.problem, self.values, self.deviations = solver.problem, solver.values, solver.deviations
+        self.busy = self.converged = False
+        self.count = self.noise_deviation = 0
+        self._indices = halfwords(len(solver.values))
+        self.index = self._indices.__getitem__
+        self._solver = solver
+        self._steps_left = 0
+        fields = [getattr(settings, name) for name in FIELDS if name not in _OF_THE_AIR]
+        tables = (settings.basis, settings.cosines, settings.offsets, settings.log_ridges)
+        self._settings = sha256(repr(fields).encode() + b"".join(tables)).digest()
+
+    def start(self) -> None:
+        problem = self.problem
+        question = self._settings, bytes(problem.rows[: problem.count]), bytes(problem.values[: problem.count])
+        if not (solved := _solves.get(question)):
+            _remember(_solves, question, solved := self._solve())
+        self.busy, self._steps_left, self.count = True, solved.steps, len(solved.values)
+        self.converged, self.noise_deviation = solved.converged, solved.noise_deviation
+        self._indices[: self.count] = solved.indices
+        self.values[: self.count], self.deviations[: self.count] = solved.values, solved.deviations
+
+    def step(self) -> bool:
+        self._steps_left -= 1
+        self.busy = self._steps_left > 0
+        return self.busy
+
+    def _solve(self) -> _Solved:
+        solver, steps = self._solver, 1
+        solver.start()
+        while solver.step():
+            steps += 1
+        indices = array("H", map(solver.index, range(solver.count)))
+        values, deviations = solver.values[: solver.count], solver.deviations[: solver.count]
+        return _Solved(steps, solver.converged, solver.noise_deviation, indices, values, deviations)
+
+
+def _build_solver(settings: Settings, moments: "Matrix | None") -> Solver | SharedSolver:
+    """The first node always solves for itself, a step at a time. After consensus, no two nodes hold the same."""
+    solver = assembly.build_solver(settings, moments)
+    return SharedSolver(settings, solver) if settings.station and not moments else solver

@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Callable
 
-from sparsemote.emulator.sharing import SharedLink
+from sparsemote.emulator.sharing import SharedSiv, sealed_body
 from sparsemote_node.exchange import star
 from sparsemote_node.link.cipher import Siv
-from sparsemote_node.link.frames import BODY_AT
+from sparsemote_node.link.frames import BODY_AT, Link
 from sparsemote_node.link.framing import Deframer
 from sparsemote_node.network.saved import session_name
 
@@ -18,10 +18,12 @@ class Wiretap:
 
     def __init__(self, key: bytes, frame_bytes: int, joined: bytes, saved: Callable[[int], bytes]) -> None:
         """`joined` is the state that the stations start from, if any, and `saved` gives a station's present one."""
-        self._link, self._saved = SharedLink(-1, key, frame_bytes), saved
+        self._link, self._saved = Link(-1, key, frame_bytes), saved
         self._link.enter(session_name(joined))
 
     def clear(self, station: int, frame: bytes) -> bytes:
+        if (body := sealed_body(frame)) is not None:
+            return bytes(body)
         link = self._link
         link.read(bytearray(frame), 0, len(frame))
         if not link.open():
@@ -35,7 +37,7 @@ class StarWiretap:
     """An answer is bound to its report, so it remembers the last few."""
 
     def __init__(self, keys: list[bytes], packets: bool) -> None:
-        self._ciphers = list(map(Siv, keys))
+        self._ciphers = list(map(SharedSiv, keys))
         self._stream = None if packets else Deframer(star.LONGEST_PACKET)
         self._reports: deque[tuple[int, bytes]] = deque(maxlen=_REPORTS)  # the node, and the tag
 
