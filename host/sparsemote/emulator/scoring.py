@@ -1,6 +1,6 @@
 """Each round's results beside the float reference and the truth, and the figures of a whole run."""
 
-from functools import cache, partial
+from functools import partial
 from importlib.metadata import version
 from itertools import compress
 from typing import Any
@@ -107,12 +107,7 @@ class Scorer:
         taken = np.flatnonzero(steps != NO_READING)
         measured = taken[wanted[taken]]
         self._saturated += int(np.sum(wanted & ~np.isnan(self._setup.world.readings[round_]))) - len(measured)
-
-        @cache
-        def in_float(rows: bytes) -> Estimate:
-            indices = np.frombuffer(rows, np.intp)
-            return model.estimate(indices, model.readings(indices, steps[indices]))
-
+        in_float: dict[bytes, Estimate] = {}  # by the rows, which most nodes have in common
         held: list[tuple[bool, Estimate]] = []  # whether it came from all of the readings, and the estimate
         differences = []
         if self._setup.scenario.protocol.to_sink:
@@ -129,7 +124,9 @@ class Scorer:
                     agreed = result.complete or not self._setup.scenario.protocol.steps
                 held.append((agreed and whole and np.array_equal(rows, measured), self._estimate(result, len(rows))))
                 if agreed:
-                    differences.append(self._comparison.add(round_, held[-1][1], in_float(rows.tobytes())))
+                    if (key := rows.tobytes()) not in in_float:
+                        in_float[key] = model.estimate(rows, model.readings(rows, steps[rows]))
+                    differences.append(self._comparison.add(round_, held[-1][1], in_float[key]))
         self.paid &= bool(
             outcome.charged.all() and (not outcome.sink or len(outcome.sink.selected) >= self._setup.fewest)
         )
@@ -148,7 +145,7 @@ class Scorer:
                 "results": len(held),
                 "complete": sum(complete for complete, _ in held),
                 "converged": sum(estimate.converged for _, estimate in held),
-                "difference": pd.Series(differences, dtype=float).max(),
+                "difference": np.fmax.reduce(differences, initial=np.nan),
             }
         )
 

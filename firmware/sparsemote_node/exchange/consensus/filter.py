@@ -136,14 +136,22 @@ class Consensus:
         was_due = self._owes_answer or window.unacknowledged
         if end > window.fragment_at:
             self._owes_answer = True
-        if self._running:
-            window.take(place, body, end)
-            if kind == DONE and window.level(body):  # it will send nothing of this step
-                neighbours.linked ^= 1 << place
-                self._last_step = True
-            elif kind == DONE:
-                self._leaving |= 1 << place
-            self._run()
+        if not self._running:
+            return True
+        if kind == DONE and window.level(body):  # it will send nothing of this step
+            neighbours.linked ^= 1 << place
+            self._last_step = True
+        elif kind == DONE:
+            self._leaving |= 1 << place
+        slid = window.take(place, body, end)
+        if window.disagreement == SATURATED:
+            self._fail()
+        elif not neighbours.linked:
+            self._finish()
+        elif slid:
+            self._progress_ms = self._clock.elapsed_ms
+            if window.ended():
+                self._end_step()
         return not (was_due and self._running)
 
     def ready(self) -> bool:
@@ -193,19 +201,8 @@ class Consensus:
             if not neighbours.linked:
                 self.step = 0
             self._begin_step()
-            self._run()
-
-    def _run(self) -> None:
-        window = self._window
-        if window.disagreement == SATURATED:
-            self._fail()
-        elif not self._neighbours.linked:
-            window.reset()
-            self._finish()
-        elif window.slide():
-            self._progress_ms = self._clock.elapsed_ms
-            if window.ended():
-                self._end_step()
+            if not neighbours.linked:
+                self._finish()
 
     def _begin_step(self) -> None:
         state, settings, own = self.state, self._settings, self._own
@@ -234,6 +231,8 @@ class Consensus:
                 self._begin_step()
 
     def _finish(self) -> None:
+        if not self._neighbours.linked:
+            self._window.reset()
         self._running = False
         self._finished = self._owes_answer = True
 

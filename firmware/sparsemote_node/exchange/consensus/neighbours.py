@@ -9,7 +9,7 @@ A flow is only safe if both ends apply it, so both must agree on the link and it
 
 from sparsemote_node.link.frames import BODY_AT
 from sparsemote_node.settings import Settings
-from sparsemote_node.viper import const, halfwords, words
+from sparsemote_node.viper import const, words
 
 MOST_PEERS = const(12)
 
@@ -19,7 +19,7 @@ class Neighbours:
 
     def __init__(self, settings: Settings) -> None:
         self.count = 0
-        self.ids = halfwords(settings.peers)
+        self.ids = [-1] * settings.peers  # -1 from `count` on
         self.weights = words(settings.peers)  # Q24
         self.places = bytearray(settings.peers)  # where this node stands in each one's roster
         self.fixed = False
@@ -28,14 +28,12 @@ class Neighbours:
         self._settings = settings
 
     def reset(self) -> None:
-        self.count = self.linked = self.unheard = 0
+        self._keep(0)
+        self.linked = self.unheard = 0
         self.fixed = False
 
     def find(self, node: int) -> int:
-        for place in range(self.count):
-            if self.ids[place] == node:
-                return place
-        return -1
+        return self.ids.index(node) if node in self.ids else -1
 
     def fix(self) -> None:
         kept = 0
@@ -43,7 +41,7 @@ class Neighbours:
             if self.linked >> place & 1:
                 self.ids[kept] = self.ids[place]
                 kept += 1
-        self.count = kept
+        self._keep(kept)
         self.linked = self.unheard = (1 << kept) - 1
         self.fixed = True
 
@@ -76,6 +74,11 @@ class Neighbours:
                 self.places[place] = own_place
                 self.weights[place] = self._weight(sender, max(self.count, end - BODY_AT >> 1))
         return own_place >= 0 and body[BODY_AT] == 1
+
+    def _keep(self, count: int) -> None:
+        self.count = count
+        for place in range(count, len(self.ids)):
+            self.ids[place] = -1
 
     def _weight(self, node: int, degree: int) -> int:
         given = self._settings.weights

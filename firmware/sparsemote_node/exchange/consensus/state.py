@@ -12,7 +12,7 @@ B and C follow in 4 bytes a word, and A in 3.
 from sparsemote_node.exchange.table import set_bits
 from sparsemote_node.link.frames import body_room
 from sparsemote_node.settings import Settings
-from sparsemote_node.viper import PAD, const, copy, micropython, ptr8, ptr16, ptr32
+from sparsemote_node.viper import PAD, const, micropython, ptr8, ptr16, ptr32
 
 CALM = const(0)
 EXPONENT = const(1)
@@ -65,24 +65,6 @@ class State:
         set_bits(self.control, readers + node, readers + node + 1, 1 if has_readings else 0)
         self.control[EXPONENT] = exponent + EXPONENT_BIAS
 
-    def encode(self, fragment: int, out: bytearray, at: int) -> int:
-        """Return the length."""
-        cut = self.fragments
-        length = cut.locate(fragment)
-        copy(out, self.control if cut.item_bytes == 1 else self.sums, at, cut.start, length)
-        return length
-
-    def absorb(
-        self, theirs: bytearray, at: int, end: int, ours: bytearray, our_at: int, start: int, size: int, weight: int
-    ) -> int:
-        """One term of eq. 44, for the fragment at `start` whose items have this size.
-
-        Return the largest disagreement, in words of A, or SATURATED.
-        """
-        if size == 1:
-            return _merge(self.control, theirs, at, start, end - at)
-        return flow(self.sums, theirs, ours, at, our_at, start, (end - at) // size, size, weight)
-
 
 @micropython.viper
 def own_moments(
@@ -119,6 +101,7 @@ def flow(
     state: ptr8, theirs: ptr8, ours: ptr8, at: int, our_at: int, start: int, count: int, size: int, weight: int
 ) -> int:
     """state += weight * (theirs - ours). The size of the flow is rounded, so the neighbour loses what this node gains.
+    Return the largest disagreement, in words of A, or SATURATED.
 
     Words are read as 24 or 30 bits and the weight is at most 1 in Q24, so a flow has 30 bits. A word that leaves the
     range of the wire, which only negative weights can cause, is reported.
@@ -153,7 +136,7 @@ def flow(
 
 
 @micropython.viper
-def _merge(control: ptr8, theirs: ptr8, at: int, start: int, count: int) -> int:
+def merge(control: ptr8, theirs: ptr8, at: int, start: int, count: int) -> int:
     """All values are bytes."""
     for i in range(start, start + count):
         byte = theirs[at + i - start]

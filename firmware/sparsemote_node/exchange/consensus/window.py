@@ -10,9 +10,9 @@ windows are never more than one window apart, so sequence numbers are single byt
 """
 
 from sparsemote_node.exchange.consensus.neighbours import Neighbours
-from sparsemote_node.exchange.consensus.state import State
+from sparsemote_node.exchange.consensus.state import State, flow, merge
 from sparsemote_node.link.frames import BODY_AT
-from sparsemote_node.viper import const, micropython, ptr8, ptr32, words
+from sparsemote_node.viper import const, copy, micropython, ptr8, ptr32, words
 
 _SIZE = const(8)
 # The ledger's bytes. Masks have a bit for each fragment in the window, the oldest lowest.
@@ -26,7 +26,7 @@ class Window:
     def __init__(self, state: State, neighbours: Neighbours) -> None:
         self._peers = len(neighbours.ids)
         self.fragment_at = BODY_AT + 1 + self._peers  # a body is no shorter, and carries a fragment if it is longer
-        self.unacknowledged = 0  # a mask, as of the last `slide`
+        self.unacknowledged = 0  # a mask of what some neighbour has yet to acknowledge
         self.disagreement = 0  # the largest in this step
         self._state = state
         self._neighbours = neighbours
@@ -56,41 +56,42 @@ class Window:
         """Whether the sender's window starts where this one does."""
         return body[BODY_AT] == self._ledger[_BASE]
 
-    def slide(self) -> bool:
-        """Retire the oldest fragments that everyone is done with; return whether there were any."""
-        outcome = _slide(self._ledger, self._peers, self._neighbours.linked)
-        self.unacknowledged = outcome & 255
-        if outcome > 255:
-            self._fill()
-        return outcome > 255
-
     def compose(self, body: bytearray) -> int:
         return _compose(
             body, self._ledger, self._kept, self._lengths, BODY_AT, self._peers, self._room, self.unacknowledged
         )
 
-    def take(self, place: int, body: bytearray, end: int) -> None:
-        """From the neighbour at this place in the roster."""
-        neighbours = self._neighbours
-        slot = _note(self._ledger, body, self._lengths, BODY_AT, end, self._peers, place, neighbours.places[place])
-        if slot >= 0:
-            at = self.fragment_at + 1
-            gap = self._state.absorb(
-                body, at, end, self._kept, slot * self._room,
-                self._starts[slot], self._item_bytes[slot], neighbours.weights[place],
+    def take(self, place: int, body: bytearray, end: int) -> bool:
+        """From the neighbour at this place in the roster. Return whether the oldest fragment then left."""
+        neighbours, ledger = self._neighbours, self._ledger
+        slot = _note(ledger, body, self._lengths, BODY_AT, end, self._peers, place, neighbours.places[place])
+        if slot >= 0 and (size := self._item_bytes[slot]) > 1:  # one term of eq. 44
+            gap = flow(
+                self._state.sums, body, self._kept, self.fragment_at + 1, slot * self._room,
+                self._starts[slot], self._lengths[slot] // size, size, neighbours.weights[place],
             )  # fmt: skip
             if gap > self.disagreement:
                 self.disagreement = gap
+        elif slot >= 0:
+            merge(self._state.control, body, self.fragment_at + 1, self._starts[slot], self._lengths[slot])
+        outcome = _slide(ledger, self._peers, neighbours.linked)
+        self.unacknowledged = outcome & 255
+        if outcome > 255:
+            self._fill()
+        return outcome > 255
 
     def _fill(self) -> None:
-        ledger, state = self._ledger, self._state
-        while ledger[_OPEN] < _SIZE and self._next < self._last:
-            slot = (ledger[_BASE] + ledger[_OPEN]) % _SIZE
-            self._lengths[slot] = state.encode(self._next, self._kept, slot * self._room)
-            self._starts[slot], self._item_bytes[slot] = state.fragments.start, state.fragments.item_bytes
-            self.unacknowledged |= 1 << ledger[_OPEN]
-            ledger[_OPEN] += 1
+        ledger, state, cut = self._ledger, self._state, self._state.fragments
+        kept = ledger[_OPEN]
+        while kept < _SIZE and self._next < self._last:
+            slot = (ledger[_BASE] + kept) % _SIZE
+            length = self._lengths[slot] = cut.locate(self._next)
+            self._starts[slot], self._item_bytes[slot] = cut.start, cut.item_bytes
+            copy(self._kept, state.sums if cut.item_bytes > 1 else state.control, slot * self._room, cut.start, length)
+            self.unacknowledged |= 1 << kept
+            kept += 1
             self._next += 1
+        ledger[_OPEN] = kept
 
 
 # These kernels handle only bytes and positions, and masks that are shifted by _SIZE at most.
@@ -120,7 +121,7 @@ def _note(ledger: ptr8, body: ptr8, lengths: ptr32, at: int, end: int, peers: in
 
 @micropython.viper
 def _slide(ledger: ptr8, peers: int, linked: int) -> int:
-    """Return the mask of what some linked neighbour has yet to acknowledge, and above it how many fragments left."""
+    """Retire the oldest fragments that all are done with. Return `unacknowledged`, and above it how many left."""
     received = (1 << ledger[_OPEN]) - 1
     acknowledged = received
     for place in range(peers):
