@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from sparsemote.data.table import read_text
+from sparsemote.data.text import read_text
 from sparsemote.errors import InputError
 from sparsemote.validation import validate_flat
 

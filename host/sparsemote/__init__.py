@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from sparsemote.errors import InputError, NodeError
+from sparsemote.garbage import collected_rarely
 
 if TYPE_CHECKING:
     from sparsemote.emulator.run import run
@@ -61,4 +62,5 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    with collected_rarely():
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,5 +1,7 @@
 """The command line. A command calls the public API and prints; heavy modules are imported inside it."""
 
+import atexit
+import gc
 import sys
 import traceback
 from typing import Annotated
@@ -18,6 +20,7 @@ from sparsemote.cli.run import run
 from sparsemote.cli.sink import sink
 from sparsemote.cli.sweep import sweep
 from sparsemote.errors import InputError, NodeError
+from sparsemote.garbage import collected_rarely
 from sparsemote.terminal import PrintableStream, printable_output
 
 app = typer.Typer(
@@ -49,7 +52,8 @@ def _options(
 
 
 def main() -> None:
-    with printable_output():
+    atexit.register(gc.freeze)  # spares the interpreter several collections as it shuts down
+    with printable_output(), collected_rarely():
         try:
             app()
         except (InputError, NodeError) as error:

@@ -20,7 +20,8 @@ from sparsemote.data import words
 from sparsemote.data.bodies import HEAD_ROWS, split_tables
 from sparsemote.data.dates import DATE
 from sparsemote.data.headers import Row
-from sparsemote.data.table import Table, decode, read_bytes, warn
+from sparsemote.data.table import Table, warn
+from sparsemote.data.text import decode, read_bytes
 from sparsemote.errors import InputError, some
 
 MAX_FILE_BYTES = 200_000_000

@@ -390,7 +390,7 @@ class Emulator:
     def _send(self, station: int, data: bytes) -> None:
         sent = self.radio.start(station, self.now_ms, data)
         buffering_ms = sent.start_ms - self.now_ms
-        clear = self._wiretap.clear(station, data) if self._settings.authenticate else b""
+        clear = self._wiretap.clear(station, data) if self._deployment.scenario.protocol.authenticate else b""
         self.capture.record(station, sent.start_ms, data, clear)
         for delay_ms, stations in self.radio.audience(station).items():
             self._at(sent.end_ms + delay_ms + buffering_ms, self._deliver, sent, delay_ms, stations)

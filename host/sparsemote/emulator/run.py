@@ -14,6 +14,7 @@ from sparsemote.emulator.scoring import Scorer, charged
 from sparsemote.emulator.setup import Setup, set_up
 from sparsemote.emulator.sharing import share_work
 from sparsemote.fixed.kernels import compile_kernels
+from sparsemote.garbage import collected_rarely
 from sparsemote.report.battery import battery_figures
 from sparsemote.report.folders import Out, claim
 from sparsemote.report.results import RUN_FILES, RUN_TABLES, Results
@@ -28,6 +29,7 @@ _SAMPLE_EVENTS = 40_000  # frames, and rounds times nodes
 Progress = Callable[[int, int], None]
 
 
+@collected_rarely()
 def run(
     scenario: str | Path,
     *,

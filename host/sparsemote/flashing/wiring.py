@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 from typing import Any
 
-from sparsemote.data.table import read_text
+from sparsemote.data.text import read_text
 from sparsemote.errors import InputError
 from sparsemote.flashing.pin_ledger import PinLedger, listed
 from sparsemote.flashing.sensor_wiring import SensorWiring

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sparsemote.arrays import Floats
-from sparsemote.data.table import read_text
+from sparsemote.data.text import read_text
 from sparsemote.errors import InputError, some
 from sparsemote.selection.lifetime import Budget
 

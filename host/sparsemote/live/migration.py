@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from sparsemote.data.sources import MAX_FILE_BYTES, read_table
-from sparsemote.data.table import Table, read_text
+from sparsemote.data.table import Table
+from sparsemote.data.text import read_text
 from sparsemote.data.times import read_times
 from sparsemote.errors import InputError
 from sparsemote.live.books import Books

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import connected_components, shortest_path
 
 from sparsemote.arrays import Flags, Floats
@@ -47,6 +46,8 @@ def plan_filter(delivery: Floats, loss: float, keys: ProtocolKeys) -> Filter:
 
 def _choose_peers(round_trips: Floats) -> Flags:
     """The best links that connect the network, and then other good ones, with a bound on each node's neighbours."""
+    from scipy.cluster.hierarchy import DisjointSet  # here, so that other exchanges start without it
+
     most = MOST_PEERS if (round_trips > 0).sum(axis=1).max() <= MOST_PEERS else _THINNED_PEERS
     first, second = np.nonzero(np.triu(round_trips))
     # Ties are broken at random, since the nodes' own order would make a chain of cliques, which mixes slowly.

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
@@ -106,7 +105,7 @@ def build_network(
         places, delivery = _disc(keys, len(ids), len(stations), places, rng)
     else:
         kept = [listed.index(name) for name in ids]
-        delivery = nx.to_numpy_array(_graph(keys, len(listed)), nodelist=kept)
+        delivery = _graph(keys, len(listed))[np.ix_(kept, kept)]
     if has_sink and len(stations) == len(ids):
         beside = ids.index(keys.sink) if keys.sink in ids else 0
         order = [*range(len(ids)), beside]
@@ -142,15 +141,18 @@ def _listed_ids(keys: NetworkKeys, table: pd.DataFrame | None, links: pd.DataFra
     return [str(number) for number in range(1, (keys.nodes or 6) + 1)]
 
 
-def _graph(keys: NetworkKeys, nodes: int) -> "nx.Graph[int]":
+def _graph(keys: NetworkKeys, nodes: int) -> Floats:
     if keys.topology == "paper-six":
         if nodes != 6:
             raise InputError(f'topology = "paper-six" has six nodes, not {nodes}')
-        return nx.Graph(_PAPER_EDGES)
+        links = np.zeros((nodes, nodes))
+        links[tuple(np.transpose(_PAPER_EDGES))] = 1
+        return links + links.T
     if keys.degree >= nodes:
         raise InputError(f"network.degree must be less than the number of nodes, {nodes}")
-    graph: nx.Graph[int] = nx.hkn_harary_graph(keys.degree, nodes)
-    return graph
+    import networkx as nx  # which takes a tenth of a second
+
+    return np.asarray(nx.to_numpy_array(nx.hkn_harary_graph(keys.degree, nodes), nodelist=range(nodes)))
 
 
 def _from_links(links: pd.DataFrame, stations: list[str], file: str) -> Floats:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import idct
 
 from sparsemote.arrays import Floats
 
@@ -24,6 +23,8 @@ class Prior:
 
 
 def dct_basis(size: int) -> Floats:
+    from scipy.fft import idct  # here, so that a command which needs no such basis starts without it
+
     return _exact_zeros(idct(np.eye(size), axis=0, norm="ortho"))
 
 

@@ -11,7 +11,7 @@ import tomli_w
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
-from sparsemote.data.table import read_text
+from sparsemote.data.text import read_text
 from sparsemote.errors import InputError
 from sparsemote.scenario.schema import WATCH_KEYS, BoardKeys, Scenario
 from sparsemote.validation import explain, validate

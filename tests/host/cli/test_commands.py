@@ -76,6 +76,18 @@ def test_help_needs_no_heavy_import():
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("arguments", "unneeded"),
+    [
+        (["init"], ["numpy", "pandas"]),
+        (["run", "paper-six", "--set", "rounds=1"], ["cvxpy", "matplotlib", "networkx", "scipy.stats", "serial"]),
+    ],
+)
+def test_a_command_starts_without_libraries_that_it_does_not_use(tmp_path, arguments, unneeded):
+    script = f"import sys; sys.modules |= dict.fromkeys({unneeded}); import sparsemote.__main__"
+    assert subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path).returncode == 0
+
+
 def test_init_writes_a_scenario_that_then_stands_for_its_name(command, tmp_path):
     assert command("init")[0] == 0
     path = tmp_path / "field-five.toml"
