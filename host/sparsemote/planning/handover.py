@@ -17,7 +17,7 @@ from sparsemote.hardware.sensors import ADC_STEP_V
 from sparsemote.planning.question import Question
 from sparsemote.report.files import as_text, table_text
 from sparsemote.report.several import file_name
-from sparsemote.scenario.loading import SCENARIO_FILE, Place, changed_scenario, put, scenario_text
+from sparsemote.scenario.loading import SCENARIO_FILE, Place, changed_scenario, place_of, put, scenario_text
 from sparsemote.scenario.packing import copy_input, input_paths
 from sparsemote.scenario.quantities import UNNAMED
 from sparsemote.scenario.schema import FORMAT, Scenario
@@ -105,14 +105,14 @@ def base_scenario(question: Question, changes: Mapping[str, object], units: Mapp
 
 def quantity_in(key: str) -> str | None:
     """The name in a key such as quantities.humidity.unit."""
-    table, _, rest = key.partition(".")
-    return rest.rpartition(".")[0] or None if table == "quantities" else None
+    table, *inner = place_of(key)
+    return inner[0] if table == "quantities" and inner[1:] else None
 
 
 def _check_quantity_key(key: str, name: str, names: list[str]) -> None:
     if name not in names:
         raise InputError(f"--set {key} names {name!r}, but the quantities are {some(names)}")
-    if key.rpartition(".")[2] in ("readings", *ReadOptions.model_fields):
+    if place_of(key)[2] in ("readings", *ReadOptions.model_fields):
         raise InputError(f"plan takes no --set {key}: use the options that read the logs")
 
 

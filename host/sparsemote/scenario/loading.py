@@ -87,7 +87,7 @@ def load_scenario(source: str | Path, changes: Mapping[str, object] | None = Non
 def changed_scenario(keys: dict[str, Any], changes: Mapping[str, object], source: str | Path) -> Scenario:
     """From a file's tables, which it changes. `source` is what to call them in an error."""
     for dotted, value in copy.deepcopy(dict(changes)).items():
-        put(keys, _place(dotted), value)
+        put(keys, place_of(dotted), value)
     _anchor_paths(keys, Path())
     return validate(Scenario, keys, lambda problem: f"{source}: {_explain(problem)}")
 
@@ -100,11 +100,12 @@ def put(keys: dict[str, Any], place: Place, value: object) -> None:
     keys[place[-1]] = value
 
 
-def _place(dotted: str) -> Place:
+def place_of(dotted: str) -> Place:
     """A quantity's name may hold dots of its own, in quantities.NAME.key and in selection.tolerance.NAME."""
     table, dot, rest = dotted.partition(".")
     if table == "quantities" and "." in rest:
-        return table, *rest.rsplit(".", 1)
+        name, probes, node = rest.partition(".probes.")
+        return (table, name, "probes", node) if probes else (table, *rest.rsplit(".", 1))
     if table == "selection" and rest.partition(".")[0] in WATCH_KEYS:
         return table, *rest.split(".", 1)
     return (table, rest) if dot else (table,)

@@ -63,3 +63,10 @@ def test_any_change_is_taken_or_refused_cleanly(changes):
     except InputError as error:
         outcome = str(error)
     assert isinstance(outcome, Scenario) or outcome.startswith(("demo: ", *changes))
+
+
+def test_set_reaches_into_a_quantity_whose_name_has_a_dot():
+    changes = {"quantities.soil.5cm.sensor": "ds18b20", "quantities.soil.5cm.probes.1": "28ff641e0f000034"}
+    scenario = load_scenario("lora-thirty", changes | {"selection.tolerance.soil.5cm": 0.5})
+    assert list(scenario.quantities["soil.5cm"].probes) == ["1"]
+    assert [(each.name, each.tolerance) for each in scenario.measured] == [("soil.5cm", 0.5)]
