@@ -69,7 +69,7 @@ class Recorder:
         self._remarks: dict[str, str] = {}  # the latest on each subject, which is not made again
         self._news: list[News] = []
         self._alarms: Alarms | None = None  # if the nodes watch
-        self._state = State(folder)
+        self._state = State(folder, durable=not fleet.emulated)
         self._tables = Tables(self._state, self._say)
         self.archive = Archive(self._state, fleet)
         try:
@@ -161,13 +161,15 @@ class Recorder:
         stored, known = state.notes["columns"], folder_ids(state)
         stored |= {name: stored["selected.csv"] for name in columns if name not in stored}  # when nodes begin to watch
         if star and set(ids) & set(known) and stored[next(iter(columns))] == stored["selected.csv"]:
-            if known[:nodes] != ids or stored["status.csv"] != columns["status.csv"]:
+            returned = nodes > state.notes.get("present", nodes)  # rounds have no cells for nodes that had left
+            if returned or known[:nodes] != ids or stored["status.csv"] != columns["status.csv"]:
                 change_roll(state, ids, Timekeeper(**state.notes["time"]).age_ms)
                 stored["status.csv"] = columns["status.csv"]
                 self._tables.outdate()
                 self._say("The list of nodes has changed. The tables are written anew, with all their rows.")
         elif any(stored[name] != header for name, header in columns.items() if name != "status.csv"):
             raise InputError(f"{folder} holds the tables of other nodes: choose another folder")
+        state.notes["present"] = nodes
         state.commit()
 
     def _build(self) -> None:

@@ -64,8 +64,12 @@ def _round(time_ms: int, text: str) -> Round:
 
 
 class State:
-    def __init__(self, folder: Path) -> None:
-        """Open the folder's, or begin one. Nobody else can until `close`, or until this process ends."""
+    def __init__(self, folder: Path, durable: bool = True) -> None:
+        """Open the folder's, or begin one. Nobody else can until `close`, or until this process ends.
+
+        Unless it is `durable`, a commit does not wait for the disk: it outlasts a kill, but not a power cut.
+        """
+        self.durable = durable
         self.path = folder / STATE_FILE
         self.notes: dict[str, Any] = {}  # as JSON can hold them; empty in a new file
         self.count = 0  # of the rounds, which are numbered from 1
@@ -76,6 +80,8 @@ class State:
             self._db = sqlite3.connect(self.path, timeout=0, check_same_thread=False)
             try:
                 self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
+                if not durable:
+                    self._db.execute("PRAGMA synchronous = OFF")
                 self.revert()
             except BaseException:
                 self._db.close()

@@ -119,3 +119,9 @@ def test_the_terminal_names_the_quantity_of_an_alarm_which_outlasts_a_restart(co
     assert (status, printed.count("for humidity, which is below 999"), printed.count("ALARM, ")) == (0, 3, 3)
     assert "2 emulated rounds were added to results" in printed
     assert command(line)[1].count("last read") == 3
+
+
+def test_the_last_node_of_the_list_can_leave_and_come_back(tmp_path):
+    for nodes in (3, 2, 3):
+        live_sink("desk-three", out=tmp_path, emulate=True, rounds=1, changes={"network.nodes": nodes})
+    assert read_back(tmp_path / "readings.csv")["3"].notna().tolist() == [True, False, True]

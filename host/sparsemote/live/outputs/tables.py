@@ -92,7 +92,8 @@ class Tables:
                     file.truncate(size)
                 size += sum(file.write(text) for _, text in self._pieces(path.name, rounds))
                 file.flush()
-                os.fsync(file.fileno())
+                if self._state.durable:
+                    os.fsync(file.fileno())
         mark = _mark(path)
         notes[path.name] = {"rounds": self._state.count, "size": size, "mark": mark if mark[0] == size else None}
 

@@ -34,8 +34,8 @@ _SPELLINGS = {
 # Home Assistant's device classes: the units that each takes, and a word that the quantity's name must hold as well.
 _CLASSES = {
     "temperature": (("°C", "°F", "K"), ""),
-    "humidity": (("%",), "hum|^rh$"),
     "moisture": (("%",), "moist"),
+    "humidity": (("%",), r"hum|\brh\b"),
     "pressure": (("Pa", "hPa", "kPa", "mbar", "bar", "psi", "inHg", "mmHg"), ""),
     "illuminance": (("lx",), ""),
     "irradiance": (("W/m²",), ""),
@@ -182,7 +182,7 @@ class Messages:
 
 
 def _device_class(quantity: Quantity, unit: str | None) -> str | None:
-    words = (quantity.measures or quantity.name).lower()
+    words = f"{quantity.name} {quantity.measures or ''}".lower()
     return next((name for name, (units, word) in _CLASSES.items() if unit in units and re.search(word, words)), None)
 
 
