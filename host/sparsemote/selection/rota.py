@@ -36,7 +36,7 @@ class Rota:
         self._required = required
         self.shares = np.zeros(nodes)  # of the able nodes, summing to the count
         self.debts = np.zeros(nodes)  # after the rounds that have been booked
-        self.bounds: list[float] = []  # on the RMSE of unread nodes, from each solution
+        self.solutions, self.bounds_sum = 0, 0.0  # of their bounds on the mean square error of unread nodes
         self._solved = np.zeros(nodes)
         self._solved_for = np.zeros(nodes, bool)
         self._next_review = -1
@@ -104,4 +104,5 @@ class Rota:
         solver = policy.solver if isinstance(policy, SdpPolicy) else "newton"
         shares = solve_shares(motion, count, least, most, wealth, threshold, solver)
         self._solved, self._solved_for = shares.weights, able
-        self.bounds.append(float(np.sqrt(shares.lower_bound / (able.sum() - count))))
+        self.solutions += 1
+        self.bounds_sum += float(shares.lower_bound / (able.sum() - count))

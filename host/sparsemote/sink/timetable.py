@@ -68,7 +68,8 @@ class Timetable(SinkCore):
     @property
     def rmse_bound(self) -> float | None:
         """The least RMSE on unread nodes that the tracker's model allowed with any shares, over the rounds so far."""
-        return float(np.sqrt(np.mean(np.square(self._rota.bounds)))) if self._rota and self._rota.bounds else None
+        rota = self._rota
+        return float(np.sqrt(rota.bounds_sum / rota.solutions)) if rota and rota.solutions else None
 
     @property
     def late_after(self) -> int:
