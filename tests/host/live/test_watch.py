@@ -1,5 +1,9 @@
 """The recording sink with real nodes that watch."""
 
+import json
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from sparsemote.live.fleet import load_fleet
@@ -128,3 +132,38 @@ def test_the_terms_change_without_flashing(field):
     field.run(38)
     assert table(field, "readings").iloc[-1].tolist() == field.values
     assert table(field, "lapsed").iloc[-1].isna().all()
+
+
+def test_a_folder_of_format_2_goes_on_with_its_rounds_and_its_alarm(field):
+    field.kill_sink()
+    before = table(field, "lapsed")
+    with closing(sqlite3.connect(field.folder / "sink.db")) as state, state:
+        notes = json.loads(state.execute("SELECT json FROM notes").fetchone()[0])
+        notes = {key: notes[key] for key in ("columns", "last_heard", "session", "time", "books", "tables")}
+        notes["alarms"] = {"raised": {"2": -0.2}, "untold": ["Node 3 gives readings again."], "lapses": {}}
+        state.execute("UPDATE notes SET json = ?", [json.dumps(notes)])
+        for number, text in state.execute("SELECT number, json FROM rounds").fetchall():
+            state.execute("UPDATE rounds SET json = ? WHERE number = ?", [json.dumps(json.loads(text)[:6]), number])
+        state.execute("PRAGMA user_version = 2")
+    (field.folder / "lapsed.csv").unlink()
+    field.start_sink()
+    assert (list(field.sink.overview.alarms), len(field.said("gives readings again"))) == (["2"], 1)
+    field.run(2)
+    assert table(field, "lapsed")[: len(before)].equals(before)
+
+
+def test_a_node_that_speaks_up_after_a_lawful_silence_pays_for_one_report(make_field):
+    """The schedule reads one node a round and never this one, so its silence is many usual gaps long."""
+    selection = {"tolerance": 0.5, "heartbeat": 30, "count": 1, "policy": "round-robin", "forbidden": [3]}
+    field = make_field(WATCH | {"selection": selection}, learns=True, scenario="lora-thirty")
+    values = [4, 5, 6]
+    field.sense = lambda node, now_ms: values[node]
+    field.power_on()
+    field.start_sink()
+    field.run(6)
+    run_until_heard(field, 2)
+    field.run(20)
+    assert table(field, "readings")["3"].iloc[-15:].isna().all()
+    values[2], before = 9, field.sink._books.reports[2]
+    field.run(2)
+    assert field.sink._books.reports[2] - before == table(field, "readings")["3"].iloc[-3:].count() > 0
