@@ -94,6 +94,5 @@ def command(monkeypatch, capsys, tmp_path):
 
 @pytest.fixture
 def bare_plans(monkeypatch):
-    """Without their pictures and the four ways, which take most of a small plan's time."""
-    monkeypatch.setattr("sparsemote.report.plan_page._pictures", lambda plan: [])
+    """Without the four ways, which take most of a small plan's time."""
     monkeypatch.setattr("sparsemote.planning.plan.compare_ways", lambda planner, played: None)

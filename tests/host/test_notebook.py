@@ -65,3 +65,17 @@ def test_a_refused_round_loses_nothing():
 def test_a_wrong_call_is_explained(call, message):
     with pytest.raises(InputError, match=message):
         call(sparsemote.Tracker())
+
+
+def test_dir_lists_the_functions():
+    assert {"plan", "run", "sweep", "Tracker"} <= set(dir(sparsemote))
+    assert all(callable(getattr(sparsemote, name)) for name in dir(sparsemote))
+
+
+def test_a_plan_displays_itself_and_can_be_run(bare_plans, tmp_path):
+    plan = sparsemote.plan(LOGS[:50].rename(columns={"a": "<b>a"}), select=2)
+    shown = plan._repr_html_()
+    assert ("2 of 8" in shown, "Which sites matter" in shown, "<b>" in shown) == (True, True, False)
+    results = sparsemote.run(plan, out=tmp_path)
+    np.testing.assert_array_equal(results.estimates, plan.estimates)
+    np.testing.assert_array_equal(sparsemote.run(tmp_path).estimates, plan.estimates)

@@ -1,6 +1,7 @@
 """A real Firefox for the tests of pages. Pages come from a file or from loopback, and it looks up no name."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -40,6 +41,11 @@ frame().then(() => window.drawn?.()).then(frame).then(frame).then(() => done(), 
 """
 
 
+def own_text(page):
+    """A page's file without the chart library, which holds many words and tags."""
+    return re.sub('<script id="library">.*?</script>', "", page.read_text("utf-8"), count=1, flags=re.DOTALL)
+
+
 class Browser:
     """Each action returns once the page has drawn its result. Elements are named by CSS selectors."""
 
@@ -49,6 +55,7 @@ class Browser:
 
     def open(self, page, width=DESKTOP, height=900):
         self.driver.browsing_context.set_viewport(self.driver.current_window_handle, {"width": width, "height": height})
+        self._point(lambda pointer: pointer.move_to_location(0, 0))  # or it would rest on some chart of this page
         self.driver.get(page.as_uri() if isinstance(page, Path) else page)
         self.settle()
 
@@ -91,22 +98,29 @@ class Browser:
 
     def mouse(self, selector, x, y, action="move", to=None):
         """At a chart's own `x` and `y`: "move", "click", "double_click", or "drag" `to` another pair."""
-        from selenium.webdriver import ActionChains
-
-        element, chain = self.find(selector), ActionChains(self.driver, duration=0)
-        pointer = chain.w3c_actions.pointer_action
+        element = self.find(selector)
         start, end = (
             [round(part) for part in self.run("return arguments[0].chart.onScreen(...arguments[1])", element, place)]
             for place in ((x, y), to or (x, y))
         )
-        pointer.move_to_location(*start)
-        if action == "drag":
-            pointer.pointer_down().move_to_location((start[0] + end[0]) // 2, (start[1] + end[1]) // 2)
-            pointer.move_to_location(*end).pointer_up()
-        elif action != "move":
-            getattr(pointer, action)()
-        chain.perform()
+
+        def act(pointer):
+            pointer.move_to_location(*start)
+            if action == "drag":
+                pointer.pointer_down().move_to_location((start[0] + end[0]) // 2, (start[1] + end[1]) // 2)
+                pointer.move_to_location(*end).pointer_up()
+            elif action != "move":
+                getattr(pointer, action)()
+
+        self._point(act)
         self.settle()
+
+    def _point(self, act):
+        from selenium.webdriver import ActionChains
+
+        chain = ActionChains(self.driver, duration=0)
+        act(chain.w3c_actions.pointer_action)
+        chain.perform()
 
     def check(self):
         """Fail if the console had an error or a warning, or the page scrolls sideways."""

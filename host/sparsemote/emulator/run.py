@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from sparsemote.emulator.sharing import share_work
 from sparsemote.fixed.kernels import compile_kernels
 from sparsemote.garbage import collected_rarely
 from sparsemote.report.battery import battery_figures
+from sparsemote.report.files import write_files
 from sparsemote.report.folders import Out, claim
+from sparsemote.report.plan import Plan
 from sparsemote.report.results import RUN_FILES, RUN_TABLES, Results
 from sparsemote.report.run_page import run_files
 from sparsemote.report.several import file_names
@@ -31,7 +34,7 @@ Progress = Callable[[int, int], None]
 
 @collected_rarely()
 def run(
-    scenario: str | Path,
+    scenario: str | Path | Plan,
     *,
     out: Out | None = None,
     seed: int | None = None,
@@ -40,12 +43,19 @@ def run(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Results:
-    """Run a scenario file, a results folder or a bundled scenario, and write to the folder `out` if one is given.
+    """Run a scenario file, a results folder, a bundled scenario or a plan, and write to the folder `out` if given.
 
     `changes` replaces keys of the scenario, as in `{"channel.loss": 0.3}`, and may hand in a solver, policy, channel
     or sensor of your own. `progress` is called with the rounds done and the rounds in all.
     The same scenario and seed give the same bytes on either backend.
     """
+    if isinstance(scenario, Plan):
+        with TemporaryDirectory() as temporary:
+            write_files(planned := Path(temporary, "plan"), scenario.scenario_files)
+            changes = {**scenario.plugins, **(changes or {})}
+            return run(
+                planned, out=out, seed=seed, backend=backend, changes=changes, overwrite=overwrite, progress=progress
+            )
     changes = {**(changes or {}), **({} if seed is None else {"seed": seed})}
     keys, plugins = load_with_plugins(scenario, changes)
     names = (*file_names(RUN_TABLES, keys.quantities or ()), *RUN_FILES, SCENARIO_FILE)

@@ -17,6 +17,7 @@ from sparsemote.fixed.memory import node_buffer_bytes
 from sparsemote.fixed.numbers import RESULT_STEPS
 from sparsemote.hardware.power import USES
 from sparsemote.report.battery import battery_figures
+from sparsemote.report.fates import Codes, Witnessed, fates
 from sparsemote.report.faults import nodes_named
 from sparsemote.report.files import plain
 from sparsemote.report.metrics import coverage_95, misses, relative_error, rmse, unread_errors, worst
@@ -75,6 +76,7 @@ class Scorer:
         self._estimates, self._std, self._reference = np.full((3, *self._truth.shape), np.nan)
         self._selected = np.zeros((len(self._truth), self._model.nodes), int)
         self._reported, self._read, self._charged = np.zeros((3, *self._selected.shape), bool)
+        self._paying, self._present, self._sampled, self._arrived = np.zeros((4, *self._selected.shape), bool)
         self._lapsed = np.zeros(self._truth.shape, bool)
         self._centralized = Centralized(self._model, setup.world.history, setup.network.given_positions)
         self._comparison = Comparison(self._model, averaged=setup.stations.filter is not None)
@@ -95,6 +97,8 @@ class Scorer:
         self._statuses |= {status.node: status for status in outcome.sink.statuses} if outcome.sink else {}
         self._switched_off = outcome.charged & ~outcome.alive
         self._battery_j.append(battery_j)
+        self._paying[round_], self._present[round_] = outcome.charged, outcome.present
+        self._sampled[round_], holders = outcome.sampled, np.zeros(model.nodes, int)
         wanted = np.repeat((self._selected[round_] == 1) & (outcome.present | outcome.sampled), model.rows_a_node)
         if outcome.sink:
             wanted[outcome.sink.rows] = True  # in a star, readings also come unasked
@@ -123,10 +127,12 @@ class Scorer:
                     rows = taken[np.isin(taken // model.rows_a_node, result.sources)]
                     agreed = result.complete or not self._setup.scenario.protocol.steps
                 held.append((agreed and whole and np.array_equal(rows, measured), self._estimate(result, len(rows))))
+                holders[rows // model.rows_a_node] += 1
                 if agreed:
                     if (key := rows.tobytes()) not in in_float:
                         in_float[key] = model.estimate(rows, model.readings(rows, steps[rows]))
                     differences.append(self._comparison.add(round_, held[-1][1], in_float[key]))
+        self._arrived[round_] = self._read[round_] if self._setup.network.has_sink else 2 * holders > len(held)
         self.paid &= bool(
             outcome.charged.all() and (not outcome.sink or len(outcome.sink.selected) >= self._setup.fewest)
         )
@@ -223,8 +229,17 @@ class Scorer:
             of_signal(estimates), of_signal(std), of_signal(reference), truth, of_nodes(self._selected[:done]), rounds,
             plain(summary), trace, frames, of_nodes(self._alive), of_nodes(self._battery_j) if setup.budget else None,
             setup.network.positions, setup.links, of_nodes(1 * self._reported[:done]),
-            of_nodes(1 * lapsed) if setup.terms else None,
+            of_nodes(1 * lapsed) if setup.terms else None, of_nodes(self._fates(frames, summary["settings"]["faults"])),
         )  # fmt: skip
+
+    def _fates(self, frames: pd.DataFrame, faults: list[dict[str, Any]]) -> Codes:
+        done, starts_ms = len(self._figures), np.array([figures["start_ms"] for figures in self._figures])
+        seen = Witnessed(
+            asked=self._selected[:done] == 1, charged=self._paying[:done], alive=np.array(self._alive),
+            present=self._present[:done], sampled=self._sampled[:done], reported=self._reported[:done],
+            arrived=self._arrived[:done],
+        )  # fmt: skip
+        return fates(seen, frames, starts_ms, self._setup.links, self._setup.network.ids, faults)
 
     def _routes(self) -> dict[str, dict[str, str | float]]:
         ids = self._setup.network.ids

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
-from sparsemote.arrays import Floats
+from sparsemote.arrays import Flags, Floats
 from sparsemote.data.links import read_links
 from sparsemote.data.nodes import respellings, spelled_as
 from sparsemote.data.readings import cut_to_deployments
@@ -62,9 +62,13 @@ class Network:
 
     def cut_off(self, delivery: Floats) -> list[str]:
         """The nodes that these links do not take to the sink and back or, without a sink, to the largest group."""
-        groups = _groups(delivery)
-        main = groups[-1] if self.has_sink else np.bincount(groups).argmax()
-        return [name for name, group in zip(self.ids, groups, strict=False) if group != main]
+        return [name for name, cut in zip(self.ids, stranded(delivery, self.has_sink), strict=True) if cut]
+
+
+def stranded(delivery: Floats | Flags, has_sink: bool) -> Flags:
+    """`Network.cut_off`, as a flag a node."""
+    groups = _groups(delivery)
+    return np.asarray(groups[:-1] != groups[-1] if has_sink else groups != np.bincount(groups).argmax())
 
 
 def build_network(
@@ -191,5 +195,5 @@ def _path_loss(keys: NetworkKeys, reach: Floats, rng: np.random.Generator) -> Fl
     return np.where(chances < _FAINTEST, 0, chances)
 
 
-def _groups(delivery: Floats) -> np.ndarray[tuple[int], np.dtype[np.int32]]:
+def _groups(delivery: Floats | Flags) -> np.ndarray[tuple[int], np.dtype[np.int32]]:
     return connected_components(delivery, connection="strong")[1]

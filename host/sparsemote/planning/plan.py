@@ -1,6 +1,7 @@
 """`plan`: learn from the first rows of a user's readings, and replay the rest through the sink."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ from sparsemote.report.files import plain
 from sparsemote.report.folders import Out, claim
 from sparsemote.report.metrics import coverage_95, rmse, worst
 from sparsemote.report.plan import PLAN_FILES, PLAN_TABLES, POINTS_TABLES, Plan
+from sparsemote.report.plan_page import plan_files
 from sparsemote.report.results import RESULTS_FORMAT
 from sparsemote.report.several import file_names, joined
 from sparsemote.scenario.quantities import ForEach
@@ -103,9 +105,8 @@ def plan(
             for planner, choice in zip(planners, choices, strict=True)
         ]
         result = joined(each, (*tables, "truth"))
+        result = replace(result, plugins={key: changes[key] for key in setup.plugins.names})
         if folder:
-            from sparsemote.report.plan_page import plan_files  # only a page waits for matplotlib
-
             title = f"Plan for {', '.join(path.name for path in paths)}" if paths else "Plan"
             folder.write(plan_files(result, title), folder.tables())
     return result
@@ -189,7 +190,7 @@ def _result(planner: Planner, choice: Choice, battery: dict[str, Any], handover:
     )
     return Plan(
         estimates, std, selected, reported, truth, sites, choice.curve, compared, plain(summary), site.positions,
-        handover,
+        handover, suspect=pd.DataFrame(suspect[taught:][:rounds], truth.index, truth.columns),
     )  # fmt: skip
 
 

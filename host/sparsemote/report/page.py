@@ -15,6 +15,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
+from sparsemote.report.wording import counted, number, titled
+
 _WEB = Path(__file__).parent / "web"
 
 
@@ -32,18 +34,23 @@ def _library() -> Markup:
     return Markup("\n".join((folder / name).read_text("utf-8") for name in ("bokeh.min.js", "bokeh-api.min.js")))
 
 
-_TEMPLATES = Environment(loader=FileSystemLoader([_WEB.parent, _WEB]), autoescape=True, undefined=StrictUndefined)
+_TEMPLATES = Environment(loader=FileSystemLoader(_WEB), autoescape=True, undefined=StrictUndefined)
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-_TEMPLATES.globals |= {"source": _source, "library": _library}
+_TEMPLATES.globals |= {"source": _source, "library": _library, "number": number, "titled": titled, "counted": counted}
+
+
+def render_part(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)
 
 
 def render_page(template: str, title: str, settings: object, data: object = None, **values: object) -> str:
     """The template extends base.html, which shows the title and any settings, and hands `data` to the script."""
     text = json.dumps(settings, indent=2, ensure_ascii=False) if settings else ""
-    return _TEMPLATES.get_template(template).render(title=title, settings=text, data=data, **values)
+    return render_part(template, title=title, settings=text, data=data, **values)
 
 
-def packed(values: ArrayLike, kind: Literal["f4", "f8", "i4", "u1"] = "f4") -> dict[str, Any]:
+def packed(values: ArrayLike, kind: Literal["f4", "f8", "i4", "u2", "u1"] = "f4") -> dict[str, Any]:
     """A list or a table of numbers, NaN included, as `unpack` of page.js reads it. "f4" keeps seven digits."""
-    array = np.asarray(values, f"<{kind}")
+    with np.errstate(over="ignore"):  # what is too large for it becomes infinite, and is not drawn
+        array = np.asarray(values, f"<{kind}")
     return {"packed": base64.b64encode(array.tobytes()).decode(), "type": kind, "shape": array.shape}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sparsemote.arrays import Floats
 from sparsemote.report.battery import battery_lines, days_in_words
+from sparsemote.report.display import Displayed
 from sparsemote.report.several import joined_lines
 
 PLAN_TABLES = ("estimates", "std", "selected", "reported", "sites")
@@ -39,7 +40,7 @@ _HOW = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Displayed):
     """The first five tables have a row a replayed round. docs/reference/results.md describes them and the summary."""
 
     estimates: pd.DataFrame = field(repr=False)
@@ -56,6 +57,8 @@ class Plan:
     points: pd.DataFrame | None = field(default=None, repr=False)  # as `estimates`, with a column a place
     points_std: pd.DataFrame | None = field(default=None, repr=False)
     places: pd.DataFrame | None = field(default=None, repr=False)  # their x and y, on the plane of `positions`
+    suspect: pd.DataFrame = field(repr=False, kw_only=True)  # flags, laid out as `truth`
+    plugins: dict[str, object] = field(default_factory=dict, repr=False, kw_only=True)  # the user's own parts, by key
     quantities: dict[str, "Plan"] = field(default_factory=dict, repr=False, kw_only=True)  # if there are several
 
     def duration(self, rounds: float) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from sparsemote.report.display import Displayed, page_of
 from sparsemote.report.drawing import Picture
 from sparsemote.report.folders import Out, reserve
 from sparsemote.report.page import render_page
@@ -25,7 +26,7 @@ def claim(paper: str, ours: str, *holds: object) -> Claim:
 
 
 @dataclass(frozen=True)
-class Reproduction:
+class Reproduction(Displayed):
     title: str
     notes: list[str]  # what ran on what, and what stood in for what
     claims: list[Claim]
@@ -35,11 +36,18 @@ class Reproduction:
     shown: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)  # tables for the page, by heading
     folder: Path | None = None  # that `reproduce` wrote to
 
+    def headlines(self) -> list[tuple[str, str]]:
+        return [(claim.paper, claim.verdict) for claim in self.claims]
+
     def write(self, out: Out) -> None:
         """In place of an earlier study's files."""
-        values = {"notes": self.notes, "claims": self.claims, "tables": self.shown}
-        page = render_page("reproduction.html", self.title, self.settings, pictures=self.pictures, **values)
+        page = _page(self, self.title)
         summary = {"format": RESULTS_FORMAT, "claims": list(map(asdict, self.claims)), "settings": self.settings}
         tables = {f"{name}.csv": table for name, table in self.data.items()}
         with reserve(out, "reproduce") as folder:
             folder.write({**tables, "summary.json": summary, "report.html": page}, outdated=folder.own())
+
+
+@page_of.register
+def _page(study: Reproduction, title: str) -> str:
+    return render_page("reproduction.html", study.title, study.settings, study=study)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sparsemote.arrays import Floats
 from sparsemote.report.battery import battery_lines
+from sparsemote.report.display import Displayed
 from sparsemote.report.several import joined_lines
 
 RESULTS_FORMAT = 1
@@ -16,7 +17,7 @@ RUN_FILES = ("trace.pcapng", "summary.json", "report.html")  # beside the tables
 
 
 @dataclass(frozen=True)
-class Results:
+class Results(Displayed):
     """Each table has a row a round. docs/reference/results.md describes them and the summary."""
 
     estimates: pd.DataFrame = field(repr=False)
@@ -34,6 +35,7 @@ class Results:
     delivery: Floats = field(repr=False)  # [sender, receiver]: a link's chance
     reported: pd.DataFrame = field(repr=False)
     lapsed: pd.DataFrame | None = field(repr=False)  # if the nodes watch
+    fates: pd.DataFrame = field(repr=False)  # a `Fate` of report/fates.py: whether a reading arrived, or why not
     quantities: dict[str, "Results"] = field(default_factory=dict, repr=False, kw_only=True)  # if there are several
 
     @property

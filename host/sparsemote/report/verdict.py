@@ -6,9 +6,11 @@ from typing import Literal
 import numpy as np
 
 from sparsemote.hardware.power import USES
-from sparsemote.report.faults import fault_words
+from sparsemote.report.fates import CUT_OFF, FATES, MISSED, tally
+from sparsemote.report.faults import fault_words, nodes_named
 from sparsemote.report.metrics import misses, rmse
 from sparsemote.report.results import Results
+from sparsemote.report.wording import counted, listed
 
 Grade = Literal["good", "flawed", "bad"]
 
@@ -43,18 +45,17 @@ def verdict(results: Results) -> Verdict:
     flaws = [*_of_results(results, estimated, share), *_of_network(results)]
     grade: Grade = "bad" if any(flaw.grade == "bad" for flaw in flaws) else "flawed" if flaws else "good"
     briefs = [flaw.brief for flaw in sorted(flaws, key=lambda flaw: flaw.grade != "bad")][:_MOST_BRIEFS]
-    listed = " and ".join(filter(None, [", ".join(briefs[:-1]), *briefs[-1:]]))
     faults = summary["settings"]["faults"]
     headline = {
         "good": "The network works, despite its faults." if faults else "The network works.",
-        "flawed": f"The network works, but {listed}.",
-        "bad": f"The network fails: {listed}.",
+        "flawed": f"The network works, but {listed(briefs)}.",
+        "bad": f"The network fails: {listed(briefs)}.",
     }[grade]
     account = (
         f"{accuracy} There was an estimate in {estimated:,} of {summary['rounds']:,} rounds, and "
         f"{summary['nodes_complete']:.1%} of the results had all of their round's readings."
     )
-    troubles = summary["warnings"] + [flaw.trouble for flaw in flaws if flaw.trouble]
+    troubles = summary["warnings"] + [flaw.trouble for flaw in flaws if flaw.trouble] + _missed(results)
     if collided := int((results.frames["collisions"] > 0).sum()):
         troubles.append(f"{collided:,} of {len(results.frames):,} frames collided at some receiver.")
     return Verdict(
@@ -67,6 +68,20 @@ def verdict(results: Results) -> Verdict:
     )
 
 
+def _missed(results: Results) -> list[str]:
+    """Who was cut off or lost readings, the worst first, for each cause."""
+    counts, lines = tally(results.fates), []
+    for fate, (kind, cause) in FATES.items():
+        if kind in (CUT_OFF, MISSED) and counts[fate].any():
+            own = counts[fate][counts[fate] > 0].sort_values(ascending=False, kind="stable")
+            rounds = "up to " * (own.nunique() > 1) + counted(own.max(), "round")
+            what = f"{'was' if len(own) == 1 else 'were'} cut off for {rounds}"
+            if kind == MISSED:
+                what = f"lost {counted(own.sum(), 'reading')}"
+            lines.append(f"N{nodes_named(list(own.index))[1:]} {what}: {cause}.")
+    return lines
+
+
 def _accuracy(results: Results) -> tuple[float, str]:
     """The error as a share of a blind guess's, or 0 if there is nothing to judge; and both in words."""
     summary, truth = results.summary, results.truth
@@ -77,7 +92,9 @@ def _accuracy(results: Results) -> tuple[float, str]:
         words = f"With {summary['read_a_round']:,} of {summary['nodes']:,} nodes read a round, the others are off by"
     else:
         error, words = overall, "The estimate is off by"
-    words += f" {error:.3g} (RMS, in the signal's unit)."
+    words += (
+        f" {error:.3g} {summary['unit']} (RMS)." if summary["unit"] else f" {error:.3g} (RMS, in the signal's unit)."
+    )
     blind, guess = summary["rmse_training_mean"], "Guessing the history's mean"
     if blind is None:
         blind, guess = rmse(truth.sub(truth.mean(axis=1), axis=0)), "Guessing each round's mean"
@@ -123,6 +140,9 @@ def _of_results(results: Results, estimated: int, share: float) -> list[_Flaw]:
 
 def _of_network(results: Results) -> list[_Flaw]:
     summary, flaws = results.summary, []
+    if cut := sum(FATES[fate][0] == CUT_OFF for fate in results.fates.iloc[-1]):
+        remedy = "Give the nodes that are cut off another path: add a node between, move the sink, or reach farther."
+        flaws.append(_Flaw("flawed", f"{cut:,} of {summary['nodes']:,} nodes ended cut off", remedy))
     if summary["nodes_complete"] < _NEARLY_ALL:
         flaws.append(_Flaw("flawed", "readings went missing", _delivery_remedy(results)))
     if summary["battery_ran_out"] and not summary["settings"]["until_empty"]:

@@ -10,6 +10,7 @@ from sparsemote.emulator.run import Progress
 from sparsemote.report.database import open_database
 from sparsemote.report.folders import SCENARIOS, Folder, first_free, hold
 from sparsemote.report.sweep import SWEEP_FILES, Sweep
+from sparsemote.report.sweep_page import sweep_files
 from sparsemote.sweeps.grid import Grid, lay_out
 from sparsemote.sweeps.pools import open_pool
 from sparsemote.sweeps.store import STORE_FILE, Store
@@ -57,8 +58,6 @@ def sweep(
             _table(grid, store), list(vary), settings, len(jobs) - len(waiting), folder.path if folder else None
         )
         if folder:
-            from sparsemote.report.sweep_page import sweep_files  # only a page waits for matplotlib
-
             folder.write(sweep_files(result, f"Sweep of {Path(scenario).resolve().name}"))
     return result
 

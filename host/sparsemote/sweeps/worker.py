@@ -53,7 +53,9 @@ def run_job(folder: Path, scenario: str, seed: int, plugins: bytes) -> dict[str,
     summary = {key: value for key, value in results.summary.items() if key not in _NO_FIGURES}
     flat = pd.json_normalize(summary, sep="_").to_dict("records")[0]
     figures = {
-        name: value for name, value in flat.items() if isinstance(value, int | float | None) or name == "hardware"
+        name: value
+        for name, value in flat.items()
+        if isinstance(value, int | float | None) or str(name).rpartition("_")[2] in ("hardware", "unit")
     }
     return {
         "status": "ok" if results.passed else "disagreed",

@@ -28,7 +28,7 @@ def test_the_demo_writes_every_file(command, tmp_path):
     assert (unread**2).stack().mean() ** 0.5 == pytest.approx(summary["rmse_unread"], rel=1e-6)
     assert summary["rmse_unread"] < 0.2 * summary["rmse_training_mean"]
     assert (summary["format"], summary["lifetime_rounds"], summary["lifetime_bound"]) == (1, None, None)
-    page = (folder / "report.html").read_text()
+    page = (folder / "report.html").read_text("utf-8")
     assert "<h2>The network works.</h2>" in page
 
     words = " ".join(printed.replace("│", "").split())

@@ -5,6 +5,7 @@ import pytest
 import sparsemote
 from sparsemote import InputError, run
 from tests.support import fields
+from tests.support.browser import own_text
 from tests.support.networks import setup_of
 from tests.support.traces import clear_bodies, packets, unframe
 
@@ -250,7 +251,7 @@ def test_names_stay_text(field, tmp_path):
         .startswith("time,'=1+1,<script>,$\\frac$,-3,e,f,g,h\n2024-03-02T16:00:00,")
     )
     field({"network.topology": "disc", "rounds": 2, "network.exclude": ["<script>"]}, rename, out=tmp_path / "page")
-    page = (tmp_path / "page" / "report.html").read_text()
+    page = own_text(tmp_path / "page" / "report.html")
     assert "&lt;script&gt;" in page
     assert page.count("<script>") == 1  # the page's own
 

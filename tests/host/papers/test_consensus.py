@@ -14,6 +14,7 @@ from sparsemote.papers.consensus.networks import build_network, scenario_changes
 from sparsemote.papers.consensus.problems import load_temperatures, series_problem, sparse_problem
 from sparsemote.papers.consensus.settings import read_settings
 from sparsemote.papers.consensus.trial import CENTRAL, DVSBL, FIXED, INNER, central_tracks, series_trial, sparse_trial
+from tests.support.browser import own_text
 from tests.support.networks import SMALL_CONSENSUS
 
 SETTINGS = read_settings(SMALL_CONSENSUS)
@@ -61,8 +62,13 @@ def test_the_command_writes_every_figure_from_a_users_readings(reproduce, tmp_pa
         tables[6]["DVSBL: node 4"][30]
     )
     assert tables[10][CENTRAL].to_numpy() == pytest.approx(tables[9][CENTRAL].to_numpy() ** 2)
-    page = (tmp_path / "out" / "report.html").read_text("utf-8")
-    assert (page.count("<img"), "Chebyshev" in page, "synthetic" in page, "<b>roof" in page) == (8, True, False, False)
+    page = own_text(tmp_path / "out" / "report.html")
+    assert (page.count("data-picture="), "Chebyshev" in page, "synthetic" in page, "<b>roof" in page) == (
+        8,
+        True,
+        False,
+        False,
+    )
     assert len(json.loads((tmp_path / "out" / "summary.json").read_text())["claims"]) == 10
     assert "already holds" in reproduce("")[1]
 

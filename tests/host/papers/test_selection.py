@@ -26,7 +26,7 @@ def test_figures_data_and_page(tmp_path):
     assert nodes.sum().to_numpy() == pytest.approx(left.loc[6].to_numpy())
     assert efficiency.to_numpy() == pytest.approx((rounds / (16 * 80 - left)).to_numpy())
     assert result.data["figure-1"]["bound: known support"].max() < 0.02
-    assert (tmp_path / "report.html").read_text().count("<img") == 5
+    assert (tmp_path / "report.html").read_text("utf-8").count("data-picture=") == 5
     assert len(json.loads((tmp_path / "summary.json").read_text())["claims"]) == 12
     assert calls[-1] == (len(calls), len(calls))
 

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 import sparsemote
 from sparsemote import InputError
 from sparsemote.cli import app
+from tests.support.browser import own_text
 from tests.support.fields import field
 
 IDS = ["a", "<b>", '=c"', "d", "e", "f", "g", "h"]
@@ -64,7 +65,7 @@ def test_a_run_of_the_written_scenario_is_the_plan(gappy, tmp_path, options):
     run = sparsemote.run(tmp_path / "scenario.toml")
     for name in ("estimates", "std", "selected"):
         np.testing.assert_array_equal(getattr(run, name), getattr(plan, name))
-    assert "<b>" not in (tmp_path / "report.html").read_text()
+    assert "<b>" not in own_text(tmp_path / "report.html")
 
 
 def test_the_promised_lifetime_is_kept():
@@ -222,7 +223,7 @@ def test_a_policy_of_ones_own_is_planned_and_run_alike(tmp_path, bare_plans):
     plan = sparsemote.plan(logs(rows=45), nodes=batteries(100.0), select=2, changes=own, out=tmp_path)
     assert plan.selected.sum(axis=1).tolist()[:9] == [7, 6, 5, 0, 3, 2, 1, 0, 7]
     assert plan.summary["run_command"].endswith("test_plan:Eastward")
-    run = sparsemote.run(tmp_path / "scenario.toml", changes=own)
+    run = sparsemote.run(plan)
     np.testing.assert_array_equal(run.estimates, plan.estimates)
     assert run.summary["lifetime_rounds"] == len(plan.selected) == 18
     assert run.summary["battery_days"] == pytest.approx(plan.summary["battery_days"])

@@ -121,7 +121,8 @@ def test_the_example_solver_against_the_built_in_ones(monkeypatch, tmp_path):
     changes = {"protocol.exchange": "direct", "protocol.solver": "own_solver:solve", "rounds": 1}
     alone = run("paper-six", seed=2, changes=changes).summary["median_error"]
     assert errors.loc[2, "own_solver:solve"] == pytest.approx(alone, rel=1e-8)
-    assert "own_solver:solve" in (tmp_path / "report.html").read_text("utf-8")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert all(words in page for words in ("own_solver:solve", "Energy a node a round (J)", "Period of a round (s)"))
 
 
 @pytest.mark.usefixtures("micropython")
@@ -296,4 +297,4 @@ def test_the_interval_is_students_and_names_stay_text():
     write_files(Path(), sweep_files(result, "title"))
     assert pd.read_csv("runs.csv")["network.sink"][0] == "'=1+1"
     page = Path("report.html").read_text("utf-8")
-    assert ("<script>$" in page, "&lt;script&gt;$" in page, page.count("data:image/png")) == (False, True, 1)
+    assert ("<script>$" in page, "&lt;script&gt;$" in page, page.count("data-picture=")) == (False, True, 1)

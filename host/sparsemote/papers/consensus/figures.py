@@ -1,7 +1,7 @@
 """Figures 5 to 12: their data, from the trials of all seeds, and their pictures. Fixed-point results are orange."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,26 +21,26 @@ from sparsemote.papers.consensus.trial import (
     Trial,
 )
 from sparsemote.reference.bases import dct_basis
-from sparsemote.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, Picture, new_axes, with_legend
+from sparsemote.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, Axis, Curve, Picture
 
 TRUTH = "original"
 Styles = dict[str, dict[str, Any]]
 _LINES: Styles = {
-    TRUTH: {"color": GREY, "linewidth": 3},
-    CENTRAL: {"color": INK, "linestyle": "--", "linewidth": 1, "zorder": 3},
-    DVSBL: {"color": BLUE, "linewidth": 1.2},
-    FIXED: {"color": ORANGE, "linestyle": "", "marker": "."},
-    TWIN: {"color": ORANGE, "linestyle": ":"},
-    INNER: {"color": PURPLE, "marker": "s"},
-    CHANGING: {"color": GREEN, "linewidth": 1.2},
-    RESET: {"color": GREY},
+    TRUTH: {"colour": GREY, "width": 3},
+    DVSBL: {"colour": BLUE, "width": 1.2},
+    FIXED: {"colour": ORANGE, "kind": "dots", "size": 3},
+    TWIN: {"colour": ORANGE, "dash": "dotted"},
+    INNER: {"colour": PURPLE, "marker": "square"},
+    CHANGING: {"colour": GREEN, "width": 1.2},
+    RESET: {"colour": GREY},
+    CENTRAL: {"colour": INK, "dash": "dashed", "width": 1},
 }
 _SPIKES: Styles = {
-    TRUTH: {"color": GREY, "linewidth": 1},
-    DVSBL: {"color": BLUE, "linestyle": "", "marker": "o", "fillstyle": "none", "markeredgewidth": 0.5},
-    FIXED: {"color": ORANGE, "linestyle": "", "marker": ".", "markersize": 4},
+    TRUTH: {"colour": GREY, "width": 1},
+    DVSBL: {"colour": BLUE, "kind": "dots", "size": 8, "hollow": True, "width": 0.5},
+    FIXED: {"colour": ORANGE, "kind": "dots", "size": 2},
 }
-_SERIES = _LINES | {FIXED: {"color": ORANGE, "linewidth": 1.5}}
+_SERIES = _LINES | {FIXED: {"colour": ORANGE, "width": 1.5}}
 _FIRST_ITERATIONS = 20
 
 
@@ -115,11 +115,17 @@ def pictures(settings: Settings, tables: dict[int, pd.DataFrame], source: str) -
 
 
 def _picture(
-    title: str, caption: str, y_label: str, table: pd.DataFrame, scale: str = "linear", styles: Styles = _LINES
+    title: str,
+    caption: str,
+    y_label: str,
+    table: pd.DataFrame,
+    scale: Literal["log"] | None = None,
+    styles: Styles = _LINES,
 ) -> Picture:
-    figure, axes = new_axes(str(table.index.name), y_label)
-    for name, style in styles.items():
-        for place, column in enumerate(column for column in table if str(column).partition(": ")[0] == name):
-            axes.plot(table[column].dropna(), label=None if place else name, **style)
-    axes.set_yscale(scale)
-    return Picture(title, caption, with_legend(figure))
+    curves = [
+        Curve(name, table.index[values.notna()], values.dropna(), **style)
+        for name, style in styles.items()
+        for column, values in table.items()
+        if str(column).partition(": ")[0] == name
+    ]
+    return Picture(title, caption, Axis(str(table.index.name), "whole"), Axis(y_label, scale), curves)

@@ -1,6 +1,7 @@
 """Figures 1 to 5: their data, from the lives of all layouts, and their pictures."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from scipy.stats import iqr
 from sparsemote.papers.selection.schemes import BOUND, FULLEST, OURS, RANDOM, ROTATION, SEPARATE, SHARED
 from sparsemote.papers.selection.settings import Settings
 from sparsemote.papers.selection.trial import Life
-from sparsemote.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, Picture, new_axes, with_legend
+from sparsemote.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, Axis, Curve, Picture
 
 COLOURS = {RANDOM: GREY, SHARED: ORANGE, SEPARATE: GREEN, OURS: BLUE, ROTATION: RED, FULLEST: PURPLE, BOUND: INK}
 
@@ -64,7 +65,7 @@ def pictures(settings: Settings, measures: Measures) -> list[Picture]:
     lifetime = "Rounds that every node pays for in full. No schedule outlasts the bound."
     nodes = f"With {settings.count} nodes a round, on the first layout. {schedule}"
     return [
-        _picture("Figure 1: reconstruction error", errors, "error", measures.errors, "log"),
+        _picture("Figure 1: reconstruction error", errors, "error", measures.errors, log=True),
         _picture("Figure 2: lifetime", lifetime, "rounds", measures.rounds),
         _picture("Figure 3: energy left when the first node dies", schedule, "joules, all nodes", measures.left_j),
         _picture("Figure 4: energy left at each node", nodes, "joules", measures.node_left_j),
@@ -72,16 +73,13 @@ def pictures(settings: Settings, measures: Measures) -> list[Picture]:
     ]
 
 
-def _picture(title: str, caption: str, y_label: str, table: pd.DataFrame, scale: str = "linear") -> Picture:
-    figure, axes = new_axes(
-        "node, nearest to the sink first" if table.index.name == "node" else "nodes selected", y_label
-    )
-    for label in table:
+def _picture(title: str, caption: str, y_label: str, table: pd.DataFrame, log: bool = False) -> Picture:
+    curves = []
+    for label, values in table.items():
         scheme, _, solver = str(label).partition(": ")
-        line = ":" if scheme == BOUND else "--" if solver == "OMP" else "-"
-        axes.plot(table.index, table[label], line, marker=".", color=COLOURS[scheme], label=label)
-    if table.index.name != "node":
-        axes.set_xticks(table.index)
-    axes.set_yscale(scale)
-    axes.set_ylim(bottom=None if scale == "log" else 0)
-    return Picture(title, caption, with_legend(figure))
+        dash: Literal["dotted", "dashed"] | None = (
+            "dotted" if scheme == BOUND else "dashed" if solver == "OMP" else None
+        )
+        curves.append(Curve(str(label), table.index, values, COLOURS[scheme], dash=dash, marker="circle", size=4))
+    across = Axis("node, nearest to the sink first" if table.index.name == "node" else "nodes selected", "whole")
+    return Picture(title, caption, across, Axis(y_label, "log") if log else Axis(y_label, include=[0]), curves)

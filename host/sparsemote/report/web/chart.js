@@ -30,7 +30,7 @@ const LAYERS = {
   upright: [["x"], (figure, source, {colour, width = 1, dash = "solid"}) => [
     glyph(figure, source, "VSpan", {x: field("x"), line_color: colour, line_width: width, line_dash: dash}),
   ]],
-  level: [["y"], (figure, source, {colour, width = 1, dash = "dashed"}) => [
+  level: [["y"], (figure, source, {colour, width = 1, dash = "solid"}) => [
     glyph(figure, source, "HSpan", {y: field("y"), line_color: colour, line_width: width, line_dash: dash}),
   ]],
   text: [["x", "y", "text"], (figure, source, {colour}) => [
@@ -50,6 +50,14 @@ function outline({x, low, high}) {
   return {x: xs, y: ys};
 }
 
+const noBoxes = () => ({x: [], right: [], low: [], high: []});
+
+// A box that goes on where the last one ended makes that one longer.
+function addBox(boxes, left, right, low, high) {
+  if (boxes.right.at(-1) === left && boxes.low.at(-1) === low) boxes.right[boxes.x.length - 1] = right;
+  else for (const [name, value] of Object.entries({x: left, right, low, high})) boxes[name].push(value);
+}
+
 // Figures are made one after another, so that the top of a page shows while the rest is drawn.
 let making = Promise.resolve();
 const drawn = () => making;
@@ -60,8 +68,8 @@ const tip = {
   show(owner, lines, [left, top]) {
     this.owner = lines ? owner : null;
     this.box.hidden = !lines;
+    this.box.textContent = (lines ?? []).filter(Boolean).join("\n");
     if (!lines) return;
-    this.box.textContent = lines.filter(Boolean).join("\n");
     const {offsetWidth: wide, offsetHeight: high} = this.box, room = document.documentElement.clientWidth;
     this.box.style.left = clamp(left + 14 + wide < room ? left + 14 : left - 14 - wide, 0, room - wide) + "px";
     this.box.style.top = clamp(top + 14, 0, innerHeight - high) + "px";
@@ -69,7 +77,7 @@ const tip = {
   hide() { this.show(null, null, []); },
 };
 document.body.append(tip.box);
-addEventListener("scroll", () => tip.hide());
+addEventListener("scroll", () => tip.owner?.retell());
 
 function legendKey({kind, colour, marker, hollow, dash}) {
   const plain = !marker && ["line", "level", "upright"].includes(kind);
@@ -116,9 +124,10 @@ function surface(id, options, own) {
     },
     point(x, y) {
       pointed = [x, y];
-      tip.show(self, own.tip(x, y), self.onScreen(x, y));
+      const [left, top] = self.onScreen(x, y);
+      tip.show(self, top > 0 && top < innerHeight ? own.tip(x, y) : null, [left, top]);
     },
-    retell() {  // after the data changed under a tip
+    retell() {  // after the data changed, or the page moved, under a tip
       if (tip.owner === self) self.point(...pointed);
     },
   };
@@ -132,7 +141,7 @@ function surface(id, options, own) {
     await new Promise(resolve => setTimeout(resolve));  // the last figure ended within a resize observer, where none may begin
     view = await Bokeh.Plotting.show(figure, plot);
     plot.onpointermove = event => event.buttons ? tip.hide() : self.point(...inData(event));
-    plot.onpointerleave = event => event.pointerType === "mouse" && tip.hide();
+    plot.onpointerleave = event => event.pointerType === "mouse" && tip.owner === self && tip.hide();
     plot.onblur = () => tip.owner === self && tip.hide();
     plot.addEventListener("pointerdown", event => pressed = event, true);
     plot.onclick = event => {
@@ -189,7 +198,8 @@ function chart(id, {x, y, layers, walk, tip: tell = () => null, pick, moved}) {
       const [from, to] = view(), inView = at => xs[at] >= from && xs[at] <= to;
       cursor = inView(cursor) || !known(by) ? clamp(cursor + by, 0, xs.length - 1) : nearest(xs.length, at => Math.abs(xs[at] - from));
       if (!inView(cursor)) zoom(xs[cursor] - (to - from) / 2, xs[cursor] + (to - from) / 2);
-      const height = [data[walk].y?.[cursor], data[walk].low?.[cursor], (self.yRange.start + self.yRange.end) / 2].find(known);
+      const {y: ys, low, high} = data[walk];
+      const height = [ys?.[cursor], (low?.[cursor] + high?.[cursor]) / 2, (self.yRange.start + self.yRange.end) / 2].find(known);
       if (name === "Enter") pick?.(xs[cursor], height);
       self.point(xs[cursor], height);
       return true;
@@ -308,7 +318,7 @@ function seriesChart(id, {time = true, truthName = "truth", marks = {}, pick, mo
       limits: {kind: "level", name: "alarm", colour: RED, dash: "dashed"},
       truth: {kind: "line", name: truthName, colour: INK, width: 1},
       estimate: {kind: "line", name: "estimate", colour: BLUE},
-      readings: {kind: "dots", name: "read", colour: ORANGE, size: 4},
+      readings: {kind: "dots", name: "read", colour: ORANGE, size: 3.5},
       ...Object.fromEntries(Object.entries(marks).map(([key, mark]) => [key, {kind: "dots", size: 8, width: 1.6, ...mark}])),
     },
     tip(x) {
@@ -370,4 +380,11 @@ function picture(id, {x, y, curves}) {
       ];
     },
   }).show(columns);
+}
+
+// Those that are not hidden, and not drawn yet.
+function drawPictures() {
+  for (const host of document.querySelectorAll("[data-picture]")) {
+    if (!host.chart && !host.closest("[hidden]")) picture(host.id, unpack(host.dataset.picture));
+  }
 }

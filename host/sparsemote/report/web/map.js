@@ -10,6 +10,13 @@ function colourAt(ramp, share) {
   return ramp[below].map((part, at) => Math.round(part + (ramp[below + 1][at] - part) * (place - below)));
 }
 
+// The extent of the values, less those that lie so far from the rest that they would leave it all one colour.
+function usualExtent(...lists) {
+  const sorted = lists.flatMap(list => Array.from(list).filter(known)).sort((one, other) => one - other);
+  const [low, high] = [0.1, 0.9].map(share => sorted[Math.round(share * (sorted.length - 1))]), reach = 2 * (high - low) || Infinity;
+  return extent(sorted.filter(value => value >= low - reach && value <= high + reach));
+}
+
 // Moves spots, in pixels, until they are `apart` or the effort is spent. Each looks only at its neighbours in x.
 function pushApart(spots, apart) {
   for (let pass = 0, moved = true; moved && pass < 60; pass++) {
@@ -34,7 +41,7 @@ function pushApart(spots, apart) {
 function placeNames(spots, reach, width, height) {
   const taken = spots.map(({x, y}) => ({x, y, wide: reach - 1, high: reach - 1})), placed = [];
   for (const spot of spots.length <= MOST_LABELLED ? spots : spots.slice(0, 1)) {
-    const wide = spot.nameWidth / 2 + 1, high = LABEL_PX / 2;
+    const wide = spot.nameWidth / 2 + 2.5, high = LABEL_PX / 2;
     const sides = [[0, 1], [0, -1], [1, 0], [-1, 0], [1, 1], [-1, 1], [1, -1], [-1, -1]].map(([across, up]) =>
       ({x: spot.x + across * (reach + wide), y: spot.y + up * (reach + high), wide, high, station: spot.station}));
     const inside = sides.filter(({x, y}) => x > wide && x < width - wide && y > high && y < height - high);
@@ -129,22 +136,22 @@ function nodeMap(id, {names, places, metres = true, sinks = 0, links = [], marks
   };
   const filled = self.source("fill", ["image", "x", "y", "dw", "dh"]);
   glyph(figure, filled, "ImageRGBA", {image: field("image"), ...xy, dw: field("dw"), dh: field("dh")});
-  const drawLinks = lines("links", {line_color: "#3c3c3c"}), drawOwnLinks = lines("ownLinks", {line_color: ORANGE, line_width: 2});
+  const drawLinks = lines("links", {line_color: "#3c3c3c"}), drawOwnLinks = lines("ownLinks", {line_color: ORANGE, line_width: 1.5});
   const drawStems = lines("stems", {line_color: INK});
   const drawChosen = dots("chosen", {fill_color: "#ffffffb0", line_color: ORANGE, line_width: 3});
   const drawNodes = dots("nodes", {fill_color: field("colour"), line_color: "#fff", line_width: 3}, {fill_color: field("colour"), line_color: "#555", line_width: 0.6});
   const drawSinks = dots("sinks", {marker: "diamond", fill_color: "#000", line_color: "#fff"});
   const signs = Object.entries(marks).map(([name, {name: words, colour, marker = "circle"}]) => {
     const entry = element("span", {}, legendKey({kind: "dots", colour, marker, hollow: true}), words);
-    const style = {marker, fill_color: null}, halo = marker === "circle" ? [] : [{...style, line_color: "#fff", line_width: 4}];
+    const style = {marker, fill_color: null}, halo = {...style, line_color: "#fff", line_width: 3.6};
     self.legend.append(entry);
-    return {name, entry, grown: {circle: 5, square: 5, x: 3}[marker] ?? 11, draw: dots(name, ...halo, {...style, line_color: colour, line_width: 1.8})};
+    return {name, entry, grown: {circle: 5, square: 5, x: 3}[marker] ?? 11, draw: dots(name, halo, {...style, line_color: colour, line_width: 1.8})};
   });
   if (sinks) self.legend.append(element("span", {}, legendKey({kind: "dots", colour: "#000", marker: "diamond"}), "sink"));
   const labels = self.source("names", ["x", "y", "text"]), pen = element("canvas").getContext("2d");
   glyph(figure, labels, "Text", {
     ...xy, text: field("text"), text_align: "center", text_baseline: "middle", text_font: {value: FONT}, text_font_size: `${LABEL_PX - 1}px`,
-    text_color: "#111", background_fill_color: "#fff", background_fill_alpha: 0.7, border_radius: 3,
+    text_color: "#111", background_fill_color: "#fff", background_fill_alpha: 0.85, border_radius: 3, padding: [0, 2],
   });
   pen.font = `${LABEL_PX - 1}px ${FONT}`;
   const short = names.map(name => clipped(name, 14)), nameWidths = short.map(name => pen.measureText(name).width);
@@ -158,7 +165,7 @@ function nodeMap(id, {names, places, metres = true, sinks = 0, links = [], marks
     spots = [...places];
     for (const spot of seen) spots[spot.station] = inMetres(spot);
     seen.sort((one, other) => (other.station === shown.chosen) - (one.station === shown.chosen) || one.station - other.station);
-    namesPlaced = placeNames(seen, radius + 3, width, height).map(box => [...inMetres(box), short[box.station]]);
+    namesPlaced = placeNames(seen, radius + 4, width, height).map(box => [...inMetres(box), short[box.station]]);
 
     const rough = 100 * scale, power = 10 ** Math.floor(Math.log10(rough)), length = power * [5, 2, 1].find(factor => factor * power <= rough);
     ruler.textContent = length >= 1000 ? `${number(length / 1000)} km` : `${number(length)} m`;
@@ -170,12 +177,12 @@ function nodeMap(id, {names, places, metres = true, sinks = 0, links = [], marks
   function draw() {
     if (!width) return;
     if (laidOut !== (laidOut = String([self.xRange.start, self.xRange.end, self.yRange.start, height, shown.chosen]))) layOut();
-    const {values, range: [low, high] = extent(values), ramp = VIRIDIS, chosen, unlinked = []} = shown, gone = new Set(unlinked);
+    const {values, range: [low, high] = usualExtent(values), ramp = VIRIDIS, chosen, unlinked = []} = shown, gone = new Set(unlinked);
     const faint = clamp(5 / Math.sqrt(links.length), 0.1, 0.4), line = strength => ([end, other, percent]) => [spots[end], spots[other], strength * Math.sqrt(percent / 100)];
     drawLinks(links.filter(([end, other]) => !gone.has(end) && !gone.has(other)).map(line(faint)));
     drawOwnLinks(links.filter(([end, other]) => end === chosen || other === chosen).map(line(1)));
     drawStems(stations.filter(station => spots[station] !== places[station]).map(station => [places[station], spots[station], 0.8]));
-    drawChosen(known(chosen) ? [chosen] : [], 2 * radius + 11);
+    drawChosen(known(chosen) ? [chosen] : [], 2 * radius + 13);
     drawNodes(upTo(nodes), 2 * radius, Array.from(values, value => known(value) ? `rgb(${colourAt(ramp, (value - low) / (high - low))})` : null));
     drawSinks(stations.slice(nodes), 2 * radius + 9);
     for (const {name, entry, grown, draw} of signs) {
@@ -188,7 +195,7 @@ function nodeMap(id, {names, places, metres = true, sinks = 0, links = [], marks
   // The grid is smoothed as it is enlarged, since Bokeh would draw each cell as a square.
   function fill({values, trust, columns, box: [left, bottom, right, top]}, [low, high], ramp) {
     const rows = values.length / columns, small = new ImageData(columns, rows), times = Math.ceil(400 / Math.max(rows, columns));
-    values.forEach((value, cell) => known(value) && small.data.set([...colourAt(ramp, (value - low) / (high - low)), 215 * clamp(trust[cell], 0, 1)], 4 * cell));
+    values.forEach((value, cell) => known(value) && small.data.set([...colourAt(ramp, (value - low) / (high - low)), 185 * clamp(trust[cell], 0, 1)], 4 * cell));
     const [from, to] = [1, times].map(size => element("canvas", {width: size * columns, height: size * rows}).getContext("2d", {willReadFrequently: true}));
     from.putImageData(small, 0, 0);
     to.drawImage(from.canvas, 0, 0, to.canvas.width, to.canvas.height);
@@ -212,8 +219,10 @@ function nodeMap(id, {names, places, metres = true, sinks = 0, links = [], marks
     // node, `marks` with the nodes that bear each, the `unlinked` nodes, whose links are hidden, and a `fill`: a grid
     // of `values` and of `trust` from 0 to 1, in rows of `columns` from the south, over a `box` [west, south, east, north].
     show(layer) {
-      const {values, range = extent(values), ramp = VIRIDIS, label = ""} = shown = layer;
-      key.replaceChildren(...[number(range[0]), label, number(range[1])].map(words => element("span", {}, words)));
+      const {values, range = usualExtent(values), ramp = VIRIDIS, label} = shown = layer;
+      const some = Array.from(values).slice(0, nodes).filter(known);
+      const [below, above] = [some.some(value => value < range[0]) ? "≤ " : "", some.some(value => value > range[1]) ? "≥ " : ""];
+      key.replaceChildren(...[below + number(range[0]), label ?? "", above + number(range[1])].map(words => element("span", {}, words)));
       key.style.backgroundImage = `linear-gradient(to right, ${ramp.map(colour => `rgb(${colour})`)})`;
       filled.data = layer.fill ? fill(layer.fill, range, ramp) : {image: [], x: [], y: [], dw: [], dh: []};
       draw();

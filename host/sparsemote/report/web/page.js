@@ -57,7 +57,7 @@ function element(tag, properties = {}, ...children) {
 
 // JSON in which `packed` of page.py has put arrays. Each becomes a typed array, or a list of them if it has rows.
 function unpack(text) {
-  const types = {f4: Float32Array, f8: Float64Array, u1: Uint8Array, i4: Int32Array};
+  const types = {f4: Float32Array, f8: Float64Array, u1: Uint8Array, u2: Uint16Array, i4: Int32Array};
   return JSON.parse(text, (_, value) => {
     if (typeof value?.packed !== "string") return value;
     const letters = atob(value.packed), bytes = new Uint8Array(letters.length), [rows, width] = value.shape;
@@ -106,6 +106,8 @@ function table(id, pick) {
 
   return {
     choose,
+    // A row's cells that are not empty, each with its heading, but for the first.
+    facts: key => [...body.querySelector(`[data-key="${key}"]`).cells].map((cell, column) => [headings[column].textContent, cell.textContent]).filter(([, words], column) => column && words),
     // A row is a list of cells, and its key is its place in `rows`. A cell is text, a number, or [text, value].
     show(rows) {
       const focused = body.contains(document.activeElement) && document.activeElement.closest("tr").dataset.key;
@@ -140,6 +142,7 @@ function quantitySwitch(quantities, change) {
     buttons.forEach((button, at) => button.ariaPressed = String(at === chosen));
     for (const part of document.querySelectorAll("[data-quantity]")) part.hidden = Number(part.dataset.quantity) !== chosen;
     change(chosen);
+    drawPictures();
   }
   byId("quantities").replaceChildren(...buttons);
   byId("quantities").hidden = buttons.length < 2;
@@ -153,14 +156,17 @@ function nodeMenu(id, names, change) {
 }
 
 // A slider over `length` places, with a step each way. `change(place)` returns the words that stand under it.
+// Returns a function that goes to a place, which in turn returns how to go back.
 function slider(id, length, change) {
   const input = element("input", {type: "range", max: length - 1, ariaLabel: "Round", oninput: () => move(input.value)});
   const step = (by, ariaLabel, sign) => element("button", {ariaLabel, onclick: () => move(Number(input.value) + by)}, sign);
   const output = element("output");
-  function move(place = input.value) {
+  function move(place) {
+    const before = input.value;
     input.value = place;
     input.ariaValueText = output.textContent = change(Number(input.value));
+    return () => move(before);
   }
   byId(id).append(step(-1, "Earlier round", "‹"), input, step(1, "Later round", "›"), output);
-  return {move};
+  return move;
 }
