@@ -44,7 +44,8 @@ class EmulatedFeed:
                 f"{scenario} has no sink: set network.sink, or try `demo`. The consensus filter takes none."
             )
         if "rounds" not in changes:
-            length = None if getattr(keys.signal, "readings", None) else max(keys.rounds or 0, _MADE_UP_ROUNDS)
+            logged = keys.signal.kind == "field" or (keys.signal.kind == "series" and keys.signal.readings)
+            length = None if logged else max(keys.rounds or 0, _MADE_UP_ROUNDS)
             keys = keys.model_copy(update={"rounds": length})
         self._setup = set_up(keys.model_copy(update={"until_empty": False}), plugins)
         self.fleet = Fleet(self._setup, None, key_place(scenario), scenario_name(scenario), emulated=True)

@@ -1,10 +1,16 @@
 """`sink --emulate`."""
 
+from contextlib import closing
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import sparsemote
 from sparsemote import InputError, live_sink
+from sparsemote.live.fleet import load_fleet
+from sparsemote.live.history import tracker_history
+from sparsemote.live.state import State
 from sparsemote.network.secret import network_key
 from sparsemote.service import emulated
 from tests.support.live_field import read_back
@@ -125,3 +131,25 @@ def test_the_last_node_of_the_list_can_leave_and_come_back(tmp_path):
     for nodes in (3, 2, 3):
         live_sink("desk-three", out=tmp_path, emulate=True, rounds=1, changes={"network.nodes": nodes})
     assert read_back(tmp_path / "readings.csv")["3"].notna().tolist() == [True, False, True]
+
+
+def test_a_plans_logs_are_replayed_again_and_again_and_teach_a_real_sink_too(tmp_path):
+    times, rng = pd.date_range("2024-03-01", periods=60, freq="h", name="time"), np.random.default_rng(0)
+    logs = pd.DataFrame(20 + rng.normal(size=(60, 1)).cumsum(axis=0) + rng.normal(0, 0.1, (60, 4)), times).add_prefix(
+        "n"
+    )
+    logs.round(2).to_csv(tmp_path / "temperature.csv")
+    (90 - 2 * logs).round(2).to_csv(tmp_path / "humidity.csv")
+    (scenario := tmp_path / "vines.toml").write_text(
+        'rounds = 3\nsignal = { kind = "field", train = 0.9 }\nprotocol = { exchange = "star" }\n'
+        'board = { kind = "heltec-wsl3", sensor = "sht4x" }\n'
+        + "".join(f'quantities.{name}.readings = "{name}.csv"\n' for name in ("temperature", "humidity"))
+    )
+    live_sink(scenario, out=tmp_path / "out", emulate=True, rounds=8)
+    replayed = logs.iloc[[54, 55, 56, 57, 58, 59, 54, 55]].to_numpy()
+    np.testing.assert_allclose(read_back(tmp_path / "out/readings-humidity.csv"), 90 - 2 * replayed, atol=0.011)
+    with closing(State(tmp_path / "out")) as state:
+        history = tracker_history(load_fleet(scenario), state.rounds(), state.time_ms(8) + 3_600_000)
+    known = history[~np.isnan(history).all(axis=1)]
+    np.testing.assert_allclose(known[:, ::2], np.vstack([logs, replayed]), atol=0.011)
+    np.testing.assert_allclose(known[:, 1::2], 90 - 2 * known[:, ::2], atol=0.03)
