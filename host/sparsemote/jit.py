@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numba
+
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 
@@ -21,3 +23,7 @@ def cached(compiler: Callable[..., Any], *signature: str, **options: object) -> 
         return copy
 
     return decorate
+
+
+# For loops over floats. Sums may be taken in any order, so that they run on vector instructions.
+kernel = cached(numba.njit, error_model="numpy", fastmath={"reassoc", "contract"})

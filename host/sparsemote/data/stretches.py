@@ -26,13 +26,13 @@ class Stretch:
 def odd_ends(readings: pd.DataFrame) -> list[Stretch]:
     """Runs of readings unlike the rest of their node's, and parted from the rest by an abrupt step."""
     found = []
-    for node, column in readings.items():
-        series = column.dropna()
-        values, times = series.to_numpy(), series.index
+    for node, column in zip(readings.columns, readings.to_numpy().T, strict=True):
+        places = np.flatnonzero(~np.isnan(column))
+        values, times = column[places], readings.index
         if rows := _odd_head(values):
-            found.append(Stretch(str(node), times[0], times[rows - 1], rows, "start"))
+            found.append(Stretch(str(node), times[places[0]], times[places[rows - 1]], rows, "start"))
         if rows := _odd_head(values[::-1]):
-            found.append(Stretch(str(node), times[-rows], times[-1], rows, "end"))
+            found.append(Stretch(str(node), times[places[-rows]], times[places[-1]], rows, "end"))
     return found
 
 
@@ -41,9 +41,11 @@ def _odd_head(values: NDArray[np.float64]) -> int:
     third = len(values) // 3
     if third < DEPLOYED_ROWS // 2:
         return 0
-    steps = np.abs(np.diff(values))
-    moves = steps[third:-third][steps[third:-third] > 0]  # A coarse sensor mostly repeats itself.
-    usual_step = np.quantile(moves, 0.99) if moves.size else 0
+    steps = np.abs(values[1:] - values[:-1])
+    moves = np.sort(steps[third:-third][steps[third:-third] > 0])  # A coarse sensor mostly repeats itself.
+    usual_step = np.interp(0.99 * (len(moves) - 1), np.arange(len(moves)), moves) if moves.size else 0
+    if steps[:third].max() <= STEP_RATIO * usual_step:
+        return 0
     low, high = np.quantile(values[third:-third], [0.01, 0.99])
     odd = np.abs(values - (low + high) / 2) > high - low
     for rows in sorted(np.argsort(steps[:third])[-CANDIDATES:] + 1, reverse=True):

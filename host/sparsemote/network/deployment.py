@@ -166,10 +166,12 @@ class Deployment:
 
     def core_around(self, tracker: Tracker, seed: int, history: Floats | None = None) -> SinkCore:
         """The tracker has learned `history`, which is this deployment's unless it is given."""
-        keys, network, star = self.scenario.selection, self.network, self.stations.star
+        keys, network = self.scenario.selection, self.network
+        star = self.stations.star if self.scenario.protocol.exchange == "star" else None  # settings are slow to make
         if self.terms:
             tracker = self._with_bands(tracker, self.history if history is None else history)
-        own, room_for_all = self.plugins.policy, self.shared.most_selected == self.model.nodes
+        own = self.plugins.policy
+        room_for_all = bool(star) or most_selected(keys, self.model, self.history, own) == self.model.nodes
         core = core_around(
             tracker, keys, seed, network.ids, self.model, self.budget, own, room_for_all, bool(star), network.positions
         )

@@ -7,18 +7,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from sparsemote.arrays import Flags
+from sparsemote.arrays import Flags, Floats
 from sparsemote.fixed.numbers import to_steps
+from sparsemote.jit import kernel
 from sparsemote.planning.planner import Planner, fixed_set
 from sparsemote.planning.replay import Replay
 from sparsemote.planning.site import Site
 from sparsemote.report.battery import steady_shares
-from sparsemote.report.metrics import misses
 from sparsemote.report.plan import LESS_OFTEN, SEND_ON_DELTA
 from sparsemote.scenario.schema import SelectionKeys
 from sparsemote.selection.lifetime import fullest_first_lifetime
 from sparsemote.selection.policies import FullestPolicy
 from sparsemote.tracking.kalman.learner import rows_lacking
+from sparsemote.tracking.kalman.screen import quantiles
 from sparsemote_node.link.words import NO_READING
 
 PLAN = "this plan"
@@ -57,26 +58,40 @@ def baselines(planner: Planner, keys: SelectionKeys, planned: Replay, rounds: in
 
 def last_value(site: Site, count: int, rounds: int) -> Replay:
     """Nodes are read in turn, and each keeps its last reading. One that has given none takes the others' median."""
-    truth, nodes, history = site.replayed[:rounds], len(site.ids), site.history
+    truth, nodes = site.replayed[:rounds], len(site.ids)
     selected: Flags = (np.arange(nodes) - count * np.arange(len(truth.readings))[:, None]) % nodes < count
-    past = np.where(history.wild, np.nan, history.readings)
-    held = pd.DataFrame(np.vstack([past, np.where(selected, truth.readings, np.nan)])).ffill()
-    estimates = np.where(held.isna(), held.median(axis=1).to_numpy()[:, None], held)[len(past) :]
-    return Replay(truth, estimates, np.zeros_like(estimates), selected)
+    held = pd.DataFrame(np.vstack([site.last_readings, np.where(selected, truth.readings, np.nan)])).ffill()
+    estimates = held.to_numpy(copy=True)[1:]
+    lacking = np.isnan(estimates).any(axis=1)
+    part = estimates[lacking]
+    estimates[lacking] = np.where(np.isnan(part), quantiles(part, 0.5)[0][:, None], part)
+    return Replay(truth, estimates, np.zeros(estimates.shape), selected)
 
 
 def send_on_delta(site: Site, delta: float, rounds: int, heartbeat: float = math.inf) -> Replay:
     """A node reports when it has moved by more than `delta` since its last report, which the sink holds meanwhile."""
-    blank = last_value(site, 0, rounds)
-    estimates, selected = blank.estimates.copy(), blank.selected.copy()
-    held, ages = estimates[0].copy(), np.zeros(len(site.ids), int)
-    for round_, row in enumerate(blank.truth.readings):
-        ages += 1
-        near = np.abs(misses(held, row, blank.truth.turn)) <= delta
-        selected[round_] = reports = (~near & ~np.isnan(row)) | (ages >= heartbeat)
-        held, ages[reports] = np.where(reports & ~np.isnan(row), row, held), 0
-        estimates[round_] = held
-    return replace(blank, estimates=estimates, selected=selected)
+    truth, held = site.replayed[:rounds], site.last_readings
+    shape, held = truth.readings.shape, np.where(np.isnan(held), quantiles(held, 0.5)[0], held)
+    played = Replay(truth, np.empty(shape), np.zeros(shape), np.empty(shape, bool))
+    terms = float(delta), float(heartbeat), float(truth.turn or 0)
+    _hold(np.array(truth.readings.T, order="C"), held, *terms, played.estimates, played.selected)
+    return played
+
+
+@kernel
+def _hold(
+    series: Floats, first: Floats, delta: float, heartbeat: float, turn: float, estimates: Floats, reports: Flags
+) -> None:
+    """`series` has a row a node, and the two results a column."""
+    for node in range(len(series)):
+        held, age = first[node], 0
+        for round_ in range(series.shape[1]):
+            reading, age = series[node, round_], age + 1
+            miss = (held - reading + turn / 2) % turn - turn / 2 if turn else held - reading
+            reports[round_, node] = age >= heartbeat or not (abs(miss) <= delta or math.isnan(reading))
+            if reports[round_, node]:
+                held, age = held if math.isnan(reading) else reading, 0
+            estimates[round_, node] = held
 
 
 def as_many_on_delta(site: Site, reports: int, rounds: int) -> Replay:
@@ -84,7 +99,9 @@ def as_many_on_delta(site: Site, reports: int, rounds: int) -> Replay:
     least = site.world.model.step / 2
     deltas = np.geomspace(least, 1e9 * least, 2**_HALVINGS)
     found = bisect_left(
-        deltas[:-1], True, key=lambda delta: send_on_delta(site, delta, rounds).selected.sum() <= reports
+        deltas[:-1],
+        True,
+        key=lambda delta: int(np.count_nonzero(send_on_delta(site, delta, rounds).selected)) <= reports,
     )
     return send_on_delta(site, deltas[found], rounds)
 

@@ -35,9 +35,10 @@ def choose(planner: Planner) -> Choice:
 
     replays: dict[str, Replay] = {}
 
-    def played(keys: SelectionKeys) -> Replay:
-        if (name := repr(keys)) not in replays:
-            replays[name] = planner.replay(keys)
+    def played(keys: SelectionKeys, rounds: int | None = None) -> Replay:
+        rounds = rounds if rounds and rounds < len(planner.site.world.readings) else None
+        if (name := repr((keys, rounds))) not in replays:
+            replays[name] = planner.replay(keys, rounds)
         return replays[name]
 
     @cache
@@ -67,14 +68,14 @@ def choose(planner: Planner) -> Choice:
         rounds = min(planner.side_rounds, len(in_full(count)[1]))
         schedules = [planner.schedule(tried, validate=False) for tried in counts - {count}]
         points = [(keys, planner.replay(keys, rounds)) for keys in schedules]
-        points.append((in_full(count)[0], in_full(count)[1].first(rounds)))
     else:
         schedules = [planner.schedule(tried, validate=False) for tried in sorted(counts)]
-        points = [(keys, played(keys)) for keys in schedules]
+        points = [(keys, played(keys, planner.search_rounds)) for keys in schedules]
         count = _knee(sorted(counts), [point.rmse for _, point in points], nodes, planner.site.world.model.step)
-        points = [in_full(count), *(point for point in points if point[0].count != count)]
-        rounds = len(in_full(count)[1])
+        rounds = min(planner.search_rounds, len(in_full(count)[1]))
+        points = [point for point in points if point[0].count != count]
     keys, replay = in_full(count)
+    points.append((keys, replay.first(rounds)))
     promised = [keys.model_copy(update={"lifetime": share}) for share in _PROMISES if keys.policy == "lifetime"]
     others = [(other, planner.replay(other, rounds)) for other in promised if other != keys]
     promises = [*others, (keys, replay.first(rounds))] if promised else []

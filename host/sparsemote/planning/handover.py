@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from sparsemote.hardware.boards import BOARDS
 from sparsemote.hardware.modems import MODEMS
 from sparsemote.hardware.sensors import ADC_STEP_V
 from sparsemote.planning.question import Question
-from sparsemote.report.files import as_text, table_text
+from sparsemote.report.files import Content, as_text, table_text
 from sparsemote.report.several import file_name
 from sparsemote.scenario.loading import SCENARIO_FILE, Place, changed_scenario, place_of, put, scenario_text
 from sparsemote.scenario.packing import copy_input, input_paths
@@ -127,14 +128,15 @@ def _with_own(scenario: Scenario, key: str, values: Sequence[object]) -> Scenari
     return scenario.model_copy(update={"quantities": quantities})
 
 
-def scenario_files(setup: Setup, rounds: int, logs: pd.DataFrame, nodes: pd.DataFrame) -> dict[str, str | bytes]:
+def scenario_files(setup: Setup, rounds: int, logs: pd.DataFrame, nodes: pd.DataFrame) -> dict[str, Content]:
     names = [each.name for each in setup.scenario.measured]
     readings = [file_name("readings", name, names) for name in names]
     scenario = _with_own(setup.scenario, "domain", [part.domain for part in setup.model.quantities])
     scenario = _with_own(scenario, "readings", list(map(Path, readings)))
     tables: dict[str, Any] = scenario.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    files: dict[str, str | bytes] = {
-        name: table_text(of_quantity(logs, place).astype(float), exact=True) for place, name in enumerate(readings)
+    files: dict[str, Content] = {
+        name: partial(table_text, of_quantity(logs, place).astype(float), exact=True)
+        for place, name in enumerate(readings)
     }
     files[_NODES_FILE] = table_text(nodes.astype(float), exact=True)
     for place, path in users_files(scenario).items():

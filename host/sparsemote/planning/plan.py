@@ -28,7 +28,7 @@ from sparsemote.planning.site import load_site
 from sparsemote.planning.sources import Source, Sources, name_logs
 from sparsemote.planning.ways import compare_ways
 from sparsemote.report.battery import battery_figures, days_in_words
-from sparsemote.report.files import plain
+from sparsemote.report.files import Content, plain
 from sparsemote.report.folders import Out, claim
 from sparsemote.report.metrics import coverage_95, rmse, worst
 from sparsemote.report.plan import PLAN_FILES, PLAN_TABLES, POINTS_TABLES, Plan
@@ -99,7 +99,10 @@ def plan(
         setup, played = site.selecting(choices[0].keys), choices[0].replay
         if not len(played):
             raise InputError("the batteries cannot pay for the first round: check their size and the costs")
-        battery, handover = _battery(setup, played), scenario_files(setup, len(played), site.table, site.nodes)
+        battery, handover = (
+            _battery(setup, played, site.hardware_matters),
+            scenario_files(setup, len(played), site.table, site.nodes),
+        )
         each = [
             with_map(_result(planner, choice, battery, handover), planner.site, places)
             for planner, choice in zip(planners, choices, strict=True)
@@ -112,7 +115,7 @@ def plan(
     return result
 
 
-def _result(planner: Planner, choice: Choice, battery: dict[str, Any], handover: dict[str, str | bytes]) -> Plan:
+def _result(planner: Planner, choice: Choice, battery: dict[str, Any], handover: dict[str, Content]) -> Plan:
     """Of one quantity."""
     site, question, keys, played = planner.site, planner.question, choice.keys, choice.replay
     count, taught, rounds = keys.count or 0, len(site.world.history), len(played)
@@ -201,9 +204,9 @@ def _policy_name(question: Question, setup: Setup) -> str | None:
     return "fixed" if question.fixed else setup.plugins.names.get("selection.policy", keys.policy)
 
 
-def _battery(setup: Setup, played: Replay) -> dict[str, Any]:
-    """Where the budget is only a forecast, because of loss or relays, the network is emulated."""
-    if setup.costs.exact:
+def _battery(setup: Setup, played: Replay, matters: bool) -> dict[str, Any]:
+    """Where the charge `matters` and the budget is only a forecast, because of loss or relays, it is emulated."""
+    if setup.costs.exact or not matters:
         return battery_figures(setup, played.sent, played.promised)
     compile_kernels()
     return sample_run(setup, start_emulator(setup, list(map(InProcessPort, setup.network.ids))), len(played))

@@ -21,27 +21,29 @@ from sparsemote.report.battery import days_in_words, steady_shares
 from sparsemote.scenario.plugins import Plugins
 from sparsemote.scenario.schema import SelectionKeys
 from sparsemote.selection.build import promised_rounds
+from sparsemote.selection.covariance import Covariance, square_root, weighted_sum
 from sparsemote.selection.lifetime import Budget, lifetime_bound, steady_lifetime
 from sparsemote.selection.policies import Belief, Outlook, Policy, SdpPolicy
 from sparsemote.sink.build import build_tracker
 from sparsemote.tracking.angles import components
-from sparsemote.tracking.kalman.dynamics import covariance
 from sparsemote.tracking.kalman.gaps import interpolate
 from sparsemote.tracking.kalman.learner import LEAST_ROWS, rows_lacking
-from sparsemote.tracking.kalman.screen import suspects
-from sparsemote.tracking.model import Model
+from sparsemote.tracking.kalman.spread import covariance, modes_needed
 from sparsemote.tracking.tracker import Tracker
 
 CHANCE = 0.05  # the share by which an error commonly moves with the nodes that happen to be read
 _VALIDATED_SHARE = 0.3  # of the history
-_SIDE_WORK = 20_000  # rounds times nodes, for a replay that is not the plan itself
+_VALIDATION_ROWS = 600  # that teach the tracker on which two policies are tried
+_SIDE_WORK = 8_000  # rounds times nodes, for a replay that only stands beside the plan
+_SEARCH_WORK = 100_000  # and for one from which a count is recommended
 
 
 class Planner:
     def __init__(self, site: Site, question: Question, progress: Callable[[int, int], None] | None) -> None:
         self.site = site
         self.question = question
-        self.side_rounds = int(np.clip(_SIDE_WORK / len(site.ids), 60, 600))
+        self.side_rounds = int(np.clip(_SIDE_WORK / len(site.ids), 40, 600))
+        self.search_rounds = int(np.clip(_SEARCH_WORK / len(site.ids), 200, 1000))
         self._budgets: dict[int, Budget | None] = {}  # by count
         self._tick = progress or (lambda done, total: None)
         # Every schedule has these keys. By themselves they ask a node for nothing but its heartbeat.
@@ -190,9 +192,9 @@ class Planner:
     def _validation(self) -> tuple[Tracker, Truth] | None:
         history = self.site.world.history
         split = len(history) - min(int(_VALIDATED_SHARE * len(history)), self.side_rounds)
-        if rows_lacking(history[:split]):
+        if rows_lacking(taught := history[:split][-_VALIDATION_ROWS:]):
             return None
-        return build_tracker(self.site.world.model, history[:split]), self.site.history[split:]
+        return build_tracker(self.site.world.model, taught), self.site.history[split:]
 
     def _replay(self, tracker: Tracker, setup: Setup, rows: Truth, budget: Budget | None) -> Replay:
         core = setup.core_around(deepcopy(tracker), self.question.seed)
@@ -206,9 +208,9 @@ def fixed_set(sites: list[Site], count: int) -> SelectionKeys:
     ids, histories = sites[0].ids, [site.world.history for site in sites]
     if any(map(rows_lacking, histories)):
         raise InputError(f"--fixed needs {LEAST_ROWS} rows to learn from: raise --train")
-    spreads = [_spread(site.world.history, site.world.model) for site in sites]
-    spread = sum(each * (spreads[0].trace() / each.trace()) for each in spreads)
-    belief = Belief(np.asarray(np.linalg.cholesky(spread), np.float64), np.ones(len(ids)), 1.0)
+    spreads = [_spread(site) for site in sites]
+    root = square_root(weighted_sum(spreads, [spreads[0].trace() / each.trace() for each in spreads]))
+    belief = Belief(root, np.ones(root.shape[1]), 1.0)
     answers = np.mean(~np.isnan(np.vstack(histories)), axis=0)
     able = answers >= min(0.8 * np.median(answers), np.sort(answers)[-count])
     kept = np.sort(SdpPolicy().select(Outlook(belief, able, None), count))
@@ -220,8 +222,9 @@ def fixed_set(sites: list[Site], count: int) -> SelectionKeys:
     )
 
 
-def _spread(history: Floats, model: Model) -> Floats:
+def _spread(site: Site) -> Covariance:
     """The nodes' covariance, in sensor steps."""
-    parts = components(history, model.turn) if model.turn else [history]
-    filled = [interpolate(np.where(suspects(part), np.nan, part / model.step)) for part in parts]
-    return np.asarray(sum(covariance(part - part.mean(axis=0)) for part in filled))
+    history, model = np.where(site.suspect_in_history, np.nan, site.world.history), site.world.model
+    filled = [interpolate(part / model.step) for part in (components(history, model.turn) if model.turn else [history])]
+    deviations = [part - part.mean(axis=0) for part in filled]
+    return weighted_sum([covariance(part, modes_needed(part)) for part in deviations], [1] * len(filled))

@@ -1,7 +1,8 @@
 """Rows played to the sink's core as a lossless network would play them, with no frames."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,8 @@ class Replay:
         return len(self.selected)
 
     def first(self, rounds: int) -> "Replay":
-        tables = {name: table[:rounds] for name, table in vars(self).items() if isinstance(table, np.ndarray | Truth)}
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        tables = {name: table[:rounds] for name, table in parts.items() if isinstance(table, np.ndarray | Truth)}
         return replace(self, **tables)  # type: ignore[arg-type]
 
     def of(self, columns: slice, truth: Truth) -> "Replay":
@@ -65,15 +67,16 @@ class Replay:
         """Where a node sent a reading, asked or not."""
         return self.sent & ~np.isnan(self.truth.readings)
 
-    @property
+    @cached_property
     def all_errors(self) -> Floats:
         return metrics.unread_errors(self.estimates, self.truth.readings, self.sent, self.truth.turn)
 
-    @property
+    @cached_property
     def errors(self) -> Floats:
         """What choices go by: a wild reading is not scored, nor, if it was read, is its node until it is read again."""
-        wild, heard = self.truth.wild, self.reported
-        misled = pd.DataFrame(np.where(heard, wild, np.nan)).ffill().to_numpy() == 1
+        if not (wild := self.truth.wild).any():
+            return self.all_errors
+        misled = pd.DataFrame(np.where(self.reported, wild, np.nan)).ffill().to_numpy() == 1
         return np.where(wild | misled, np.nan, self.all_errors)
 
     @property
@@ -100,13 +103,13 @@ def replay(
     """The core sees a cell only if that node reports. `count` is the fewest nodes that make a round."""
     left_j = np.empty(0) if budget is None else budget.battery_j * (1 + ROUNDING)
     readings = truth.readings
-    estimates, std, lapsed = np.empty_like(readings), np.empty_like(readings), np.zeros(readings.shape, bool)
+    estimates, std, lapsed = np.empty(readings.shape), np.empty(readings.shape), np.zeros(readings.shape, bool)
     selected, unasked = np.zeros((2, len(readings), model.nodes), bool)
     nodes_rows = np.arange(readings.shape[1]).reshape(model.nodes, -1)
     watchers = Watchers(core) if isinstance(core, WatchingTimetable) else None
     whole = Replay(truth, estimates, std, selected, *((unasked, lapsed) if watchers else ()))
     _give_orders(core, range(model.nodes))
-    for round_, steps in enumerate(to_steps(readings, model.steps)):
+    for round_, steps in enumerate(np.ascontiguousarray(to_steps(readings, model.steps))):
         asked = core.select()
         if watchers:
             sent = watchers.report(steps, asked)
@@ -115,15 +118,15 @@ def replay(
         if budget:
             left_j -= budget.idle_j
             left_j[sent] -= budget.cost_j[sent]
-        if len(asked) < count or (left_j < 0).any():
+        if len(asked) < count or (budget and left_j.min() < 0):
             whole = whole.first(round_)
             break
-        rows = nodes_rows[sent].ravel()
+        rows = nodes_rows.take(sent, 0).ravel()
         rows = rows[steps[rows] != NO_READING]
         estimate = core.observe(rows, model.readings(rows, steps[rows]))
         estimates[round_], std[round_], selected[round_, asked] = estimate.values, estimate.std, True
         if estimate.lapsed is not None:
-            unasked[round_, np.setdiff1d(sent, asked)], lapsed[round_] = True, estimate.lapsed
+            unasked[round_, sent], unasked[round_, asked], lapsed[round_] = True, False, estimate.lapsed
         tick(round_ + 1, len(readings))
     return replace(whole, rmse_bound=core.rmse_bound if isinstance(core, Timetable) else None, promised=core.promised)
 

@@ -73,7 +73,17 @@ class Site:
     def history(self) -> Truth:
         """Judged on its own, since a schedule must not depend on the rows that test it."""
         rows = self.world.history
-        return Truth(rows, wild(rows, self._suspects(rows)), self.world.model.turn)
+        return Truth(rows, wild(rows, self.suspect_in_history), self.world.model.turn)
+
+    @cached_property
+    def suspect_in_history(self) -> Flags:
+        return self._suspects(self.world.history)
+
+    @cached_property
+    def last_readings(self) -> Floats:
+        """Each node's last sound one in the history, or NaN."""
+        sound = np.vstack([np.full(len(self.ids), np.nan), np.where(self.history.wild, np.nan, self.history.readings)])
+        return np.asarray(sound[-1 - np.argmin(np.isnan(sound[::-1]), axis=0), np.arange(len(self.ids))])
 
     @property
     def replayed(self) -> Truth:

@@ -4,9 +4,10 @@ import csv
 import io
 import json
 import math
+import operator
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
@@ -19,7 +20,7 @@ import pandas as pd
 
 from sparsemote.errors import InputError
 
-Content = pd.DataFrame | dict[str, Any] | str | bytes
+Content = pd.DataFrame | dict[str, Any] | str | bytes | Callable[[], str]  # a text that is dear to make can wait
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?!\d+$)")
 
 
@@ -64,12 +65,19 @@ def encoded(content: Content) -> bytes:
         content = table_text(content)
     elif isinstance(content, dict):
         content = json.dumps(plain(content), indent=2) + "\n"
+    elif callable(content):
+        content = content()
     return content.encode() if isinstance(content, str) else content
 
 
 def table_text(table: pd.DataFrame, exact: bool = False) -> str:
     """As CSV, with the index first. Numbers have ten digits, or with `exact` all that read back to the same bits."""
     header = map(as_text, [table.index.name or "", *table.columns])
+    if (kinds := set(table.dtypes)) in ({np.dtype(float)}, {np.dtype(int)}):  # a row at a time is five times as fast
+        line = (",%r" if exact or np.dtype(int) in kinds else ",%.10g") * table.shape[1] + "\n"
+        labels = (_csv([[as_text(label), ""]])[:-2] for label in table.index)
+        cells = ((line % tuple(row.tolist())).replace("nan", "") for row in table.to_numpy())
+        return _csv([header]) + "".join(map(operator.add, labels, cells))
     cell = as_text if exact else _rounded
     rows = ([as_text(label), *map(cell, row)] for label, *row in table.itertuples(name=None))
     return _csv(chain([header], rows))

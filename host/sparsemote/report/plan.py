@@ -9,6 +9,7 @@ import pandas as pd
 from sparsemote.arrays import Floats
 from sparsemote.report.battery import battery_lines, days_in_words
 from sparsemote.report.display import Displayed
+from sparsemote.report.files import Content
 from sparsemote.report.several import joined_lines
 
 PLAN_TABLES = ("estimates", "std", "selected", "reported", "sites")
@@ -53,7 +54,7 @@ class Plan(Displayed):
     baselines: pd.DataFrame = field(repr=False)
     summary: dict[str, Any]
     positions: Floats | None = field(repr=False)
-    scenario_files: dict[str, str | bytes] = field(repr=False)
+    scenario_files: dict[str, Content] = field(repr=False)
     points: pd.DataFrame | None = field(default=None, repr=False)  # as `estimates`, with a column a place
     points_std: pd.DataFrame | None = field(default=None, repr=False)
     places: pd.DataFrame | None = field(default=None, repr=False)  # their x and y, on the plane of `positions`

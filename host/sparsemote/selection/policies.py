@@ -1,13 +1,15 @@
 """The rules by which a sink chooses each round's nodes, and the two searches that lower the field's variance."""
 
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from sparsemote.arrays import Flags, Floats, Indices
-from sparsemote.selection.problem import SLACK, largest
-from sparsemote.selection.search import exchange, grow, least_share
+from sparsemote.selection.covariance import Covariance, Modal, scaled, square_root
+from sparsemote.selection.problem import largest
+from sparsemote.selection.search import force, grow_by_modes, search
 from sparsemote.selection.select import Selection, Solver, select_nodes
 
 NO_NODES: Indices = np.empty(0, np.intp)
@@ -19,14 +21,48 @@ _MOST_SWAPS = 24
 _TOLERANCE = 1e-2
 
 
-@dataclass(frozen=True)
 class Belief:
     """The coming round's field, less its mean, is the basis times independent coefficients. Readings add noise."""
 
-    basis: Floats  # a row for each node
-    variances: Floats  # of the coefficients
-    noise_variance: float
-    due: Indices = field(default_factory=lambda: np.empty(0, np.intp))  # to be read if they can be, most urgent first
+    def __init__(self, basis: Floats, variances: Floats, noise_variance: float, due: Indices = NO_NODES) -> None:
+        self.basis = basis  # a row for each node
+        self.variances = variances  # of the coefficients
+        self.noise_variance = noise_variance
+        self.due = due  # to be read if they can be, most urgent first
+        self.by_covariance = False  # it was made by `of`
+
+    @classmethod
+    def of(cls, covariance: Covariance, noise_variance: float, due: Indices = NO_NODES) -> "Belief":
+        """From the nodes' covariance. The built-in policies need no more, so a basis is found only on demand."""
+        belief = cls.__new__(cls)
+        belief.covariance, belief.noise_variance, belief.due, belief.by_covariance = (
+            covariance,
+            noise_variance,
+            due,
+            True,
+        )
+        return belief
+
+    @cached_property
+    def basis(self) -> Floats:
+        return square_root(self.covariance)
+
+    @cached_property
+    def variances(self) -> Floats:
+        return np.ones(self.basis.shape[1])
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        root = self.basis * np.sqrt(self.variances)
+        return root @ root.T
+
+    def without(self, nodes: Flags) -> "Belief":
+        """These nodes are not due, and teach nothing."""
+        due = self.due[~nodes[self.due]]
+        if self.by_covariance:
+            return Belief.of(scaled(self.covariance, np.where(nodes, 0.0, 1.0)), self.noise_variance, due)
+        basis = self.basis * np.repeat(~nodes, len(self.basis) // len(nodes))[:, None]
+        return Belief(basis, self.variances, self.noise_variance, due)
 
 
 @dataclass(frozen=True)
@@ -65,8 +101,8 @@ class RoundRobinPolicy:
         self._next = 0
 
     def select(self, outlook: Outlook, count: int) -> Indices:
-        able = np.flatnonzero(outlook.able)
-        chosen = np.roll(able, -int(np.searchsorted(able, self._next)))[:count]
+        able = outlook.able.nonzero()[0]
+        chosen = able.take(able.searchsorted(self._next) + np.arange(min(count, len(able))), mode="wrap")
         self._next = int(chosen[-1]) + 1
         return chosen
 
@@ -96,7 +132,7 @@ class SdpPolicy:
         asked = request(able, count, *self.energy_shares(outlook.energy_j, able, count), self._required, belief.due)
         # With a mode for each node the relaxation spreads its weight thinly, and is a slower start than a greedy pass
         # and no better.
-        if self.solver == "newton" and len(belief.variances) >= len(able):
+        if self.solver == "newton" and (belief.by_covariance or len(belief.variances) >= len(able)):
             return by_search(belief, asked, np.zeros(len(able)))
         selection = by_relaxation(belief, asked, self.solver, self._weights)
         self._weights = selection.weights
@@ -104,11 +140,10 @@ class SdpPolicy:
 
     def energy_shares(self, energy_j: Floats | None, able: Flags, count: int) -> tuple[Floats, float]:
         """Each node's share of the able nodes' energy, and what the shares of a round's nodes must add up to."""
-        energy, threshold = able.astype(float), 0.0
-        if energy_j is not None and energy_j[able].max() > 0:
-            energy *= np.maximum(energy_j, 0)
-            threshold = count / able.sum() if self._threshold is None else self._threshold
-        return energy / energy.sum(), threshold
+        if energy_j is None or energy_j[able].max() <= 0:
+            return able / np.count_nonzero(able), 0.0
+        energy = able * np.maximum(energy_j, 0)
+        return energy / energy.sum(), count / able.sum() if self._threshold is None else self._threshold
 
 
 class Requiring:
@@ -119,6 +154,8 @@ class Requiring:
         self._required = required
 
     def select(self, outlook: Outlook, count: int) -> Indices:
+        if not len(self._required):
+            return self._policy.select(outlook, count)
         first = self._required[outlook.able[self._required]][:count]
         if len(first) == count:
             return first
@@ -127,65 +164,60 @@ class Requiring:
         return np.concatenate([first, self._policy.select(replace(outlook, able=others), count - len(first))])
 
 
-@dataclass(frozen=True)
-class Request:
-    """`count` of the `order`ed nodes that hold the `forced` ones, and whose shares reach the threshold."""
+class Request(NamedTuple):
+    """So many `places` for the `order`ed nodes. The `forced` ones have one, and the shares must reach the threshold."""
 
     order: Indices  # the nodes that may be chosen, by descending share. The fields below count along it.
     shares: Floats
     threshold: float
     forced: Indices
-    count: int
+    places: int
 
 
 def request(allowed: Flags, count: int, shares: Floats, threshold: float, required: Indices, due: Indices) -> Request:
     """The threshold gives way to the required nodes, and the due nodes to the threshold."""
-    order = np.flatnonzero(allowed)
-    order = order[np.argsort(-shares[order], kind="stable")]
-    shares, places, taken = shares[order], np.empty(len(allowed), np.intp), np.zeros(len(order), bool)
-    places[order] = np.arange(len(order))
-    taken[places[required[allowed[required]][:count]]] = True
-    left, held = count - int(taken.sum()), float(shares[taken].sum())
-    threshold = min(threshold, held + float(shares[~taken][:left].sum())) - SLACK
-    for place in places[due[allowed[due]]].tolist():
-        if left and not taken[place] and shares[place] >= least_share(shares, taken, threshold - held, left):
-            taken[place], left, held = True, left - 1, held + shares[place]
-    return Request(order, shares, threshold, np.flatnonzero(taken), count)
+    order = allowed.nonzero()[0]
+    order = order[(-shares[order]).argsort(kind="stable")]
+    shares = shares[order]
+    forced, threshold = force(order, len(allowed), shares, float(threshold), count, required, due)
+    return Request(order, shares, threshold, forced, count)
 
 
 def by_search(belief: Belief, asked: Request, prices: Floats) -> Indices:
     """A greedy pass, then exchanges. A node's price counts against the logarithm of the variance."""
-    if len(asked.forced) == asked.count:
+    if belief.by_covariance:
+        return by_covariance(belief.covariance, belief.noise_variance, asked, prices)
+    if len(asked.forced) == asked.places:
         return asked.order[asked.forced]
     field = _in_noise_units(belief, _LEAST_SEARCH_NOISE)
     root = field[asked.order]
     p = root @ root.T
     square = len(root) == len(field) <= 2 * field.shape[1]  # then Q is P squared, and that is the cheaper way to it
     q = p @ p.T if square else root @ (field.T @ field) @ root.T
-    return _search(p, q, float(np.vdot(field, field)) or 1.0, asked, prices[asked.order])
+    return _search(p, q, float(np.vdot(field, field)) or 1.0, asked, prices)
 
 
-def by_covariance(covariance: Floats, noise_variance: float, asked: Request, prices: Floats) -> Indices:
-    """The same search, from the nodes' covariance."""
-    if len(asked.forced) == asked.count or len(asked.order) == asked.count:
-        return asked.order[asked.forced] if len(asked.forced) == asked.count else asked.order
-    variance = float(covariance.trace())
+def by_covariance(covariance: Covariance, noise_variance: float, asked: Request, prices: Floats) -> Indices:
+    """The same search, from the covariance of a tracker's errors.
+
+    In a large field it makes no exchanges. And since other readings would soon have told of the modes, while a node's
+    own error stays until it is read, that counts for as many rounds as a rotation has.
+    """
+    if len(asked.forced) == asked.places or len(asked.order) == asked.places:
+        return asked.order[asked.forced] if len(asked.forced) == asked.places else asked.order
+    variance, order = float(covariance.trace()), asked.order
     unit = max(noise_variance, _LEAST_SEARCH_NOISE * variance)
-    rows = covariance.take(asked.order, 0) / unit
-    return _search(rows.take(asked.order, 1), rows @ rows.T, variance / unit, asked, prices[asked.order])
+    if isinstance(covariance, Modal):
+        modes = covariance.modes / unit**0.5
+        gram = modes.T @ modes * (asked.places / len(modes))
+        columns, own = np.ascontiguousarray(modes[order].T), covariance.own[order] / unit
+        return order[grow_by_modes(columns, gram, own, variance / unit or 1.0, prices[order], *asked[1:])]
+    rows = covariance.take(order, 0) / unit
+    return _search(rows.take(order, 1), rows @ rows.T, variance / unit or 1.0, asked, prices)
 
 
 def _search(p: Floats, q: Floats, variance: float, asked: Request, prices: Floats) -> Indices:
-    chosen, ps, cps, us, variance = grow(
-        p, q, variance, prices, asked.shares, asked.threshold, asked.forced, asked.count
-    )
-    p -= cps.T @ ps
-    q -= np.concatenate([ps, us]).T @ np.concatenate([us, ps])
-    kept = np.zeros(len(chosen), bool)
-    kept[asked.forced] = True
-    shortfall = min(0.0, asked.threshold - float(asked.shares[chosen].sum()))
-    exchange(p, q, variance, prices, asked.shares, shortfall, chosen, kept, _MOST_SWAPS)
-    return asked.order[chosen]
+    return asked.order[search(p, q, variance, prices[asked.order], *asked[1:], _MOST_SWAPS)]
 
 
 def by_relaxation(belief: Belief, asked: Request, solver: Solver, start: Floats | None) -> Selection:
@@ -197,7 +229,7 @@ def by_relaxation(belief: Belief, asked: Request, solver: Solver, start: Floats 
         field / np.sqrt(variances),
         1 / variances,
         1.0,
-        asked.count,
+        asked.places,
         energy=energy,
         threshold=asked.threshold,
         solver=solver,

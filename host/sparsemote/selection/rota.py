@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsemote.arrays import Flags, Floats, Indices
+from sparsemote.selection.covariance import Covariance
 from sparsemote.selection.policies import SdpPolicy, by_covariance, request
 from sparsemote.selection.promise import DEBT_PRICE, LifetimePolicy
 from sparsemote.selection.shares import Motion, solve_shares
@@ -25,7 +26,7 @@ class Prospect:
     """A round that has yet to come, as it will begin."""
 
     round: int
-    covariance: Floats  # of the errors
+    covariance: Covariance  # of the errors
     energy_j: Floats | None
     debts: Floats
 

@@ -8,14 +8,19 @@ of a reading which is always at hand. With C the field's covariance and D and W 
 
 That is a constant plus the posterior of a field with covariance C - D, read with weights W and noise D. So its trace is
 problem (22), and the relaxed weights are the shares. They need no rounding.
+
+In a large field the modes are taken for known, which keeps the bound a bound. The problem then falls apart by node.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
 from sparsemote.arrays import Flags, Floats, Indices
+from sparsemote.selection.covariance import Covariance, Modal, after_round
 from sparsemote.selection.newton import relax_by_newton
 from sparsemote.selection.policies import Belief, principal_components
 from sparsemote.selection.problem import Problem, Relaxation
@@ -30,24 +35,14 @@ _SLIVER = 1e-4  # of a share: the room between its limits that an interior-point
 class Motion:
     """The field's departure from what can be foreseen shrinks by `decay` in each round, and gains a random change."""
 
-    change: Floats  # its covariance
+    change: Covariance  # its covariance
     decay: float
     noise_variance: float
     patience: Floats  # how many rotations each node may go unread
 
-    def after(self, covariance: Floats, nodes: Indices) -> Floats:
+    def after(self, covariance: Covariance, nodes: Indices) -> Covariance:
         """The errors' covariance as the next round begins, from that of this one, in which the nodes are read."""
-        if len(nodes):
-            rows = covariance.take(nodes, 0)
-            block = rows.take(nodes, 1)
-            block.flat[:: len(nodes) + 1] = block.diagonal() * (1 + 1e-9) + self.noise_variance
-            gain = lapack.dtrtri(lapack.dpotrf(block, lower=True)[0], lower=True)[0] @ rows
-            covariance = covariance - gain.T @ gain
-        return self.decay**2 * covariance + self.change
-
-    def belief(self, covariance: Floats) -> Belief:
-        root = np.linalg.cholesky(covariance + np.diag(1e-9 * covariance.diagonal() + self.noise_variance))
-        return Belief(np.asarray(root, np.float64), np.ones(len(root)), self.noise_variance)
+        return after_round(covariance, nodes, self.noise_variance, self.decay, self.change)
 
 
 @dataclass(frozen=True)
@@ -63,6 +58,10 @@ def solve_shares(
 
     A node whose most is 0 is no part of the problem. The threshold gives way to the limits.
     """
+    if isinstance(motion.change, Modal):
+        return _each_by_itself(
+            motion.change.own / 2, motion.decay, count, np.minimum(least, most), most, wealth, threshold
+        )
     read: Flags = most > 0
     change, most = motion.change[np.ix_(read, read)], most[read]
     spread, own = change / (1 - motion.decay**2), 0.5 / np.linalg.inv(change).diagonal()
@@ -75,6 +74,38 @@ def solve_shares(
     relaxation, weights = _within(problem, least[read], most, solver), np.zeros(len(read))
     weights[read] = relaxation.weights
     return Shares(weights, max(0.0, relaxation.lower_bound - float(variances.sum() - spread.trace())))
+
+
+def _each_by_itself(
+    own: Floats, decay: float, count: int, least: Floats, most: Floats, wealth: Floats, threshold: float
+) -> Shares:
+    """Node i is left with d (1 - w) / (f + (1 - f) w), where f = d / C. The best w has the node's price for slope."""
+    fading, own = (1 - decay**2) / 2, own * (most > 0)
+    slopes = np.maximum(own / own.max(), _TOLERANCE**3)
+
+    def summing_to_count(premium: float) -> Floats:
+        """`premium` is added to the price of the poorest node, and nothing to the richest's."""
+        prices = premium * (wealth.max() - wealth) / (np.ptp(wealth) or 1)
+
+        def shares(price: float) -> Floats:
+            roots = np.sqrt(slopes / np.maximum(prices + price, _TOLERANCE**5))
+            return np.asarray(np.minimum(np.maximum((roots - fading) / (1 - fading), least), most))
+
+        return shares(_least(lambda price: bool(shares(price - premium).sum() <= count)) - premium)
+
+    weights = summing_to_count(0)
+    if wealth @ weights < threshold:
+        weights = summing_to_count(_least(lambda premium: bool(wealth @ summing_to_count(premium) >= threshold)))
+    return Shares(weights, float(np.sum(own * (1 - weights) / (fading + (1 - fading) * weights))))
+
+
+def _least(enough: Callable[[float], bool]) -> float:
+    """The least price that is enough, or else the highest that is tried."""
+    low, high = _TOLERANCE**4, _TOLERANCE**-2
+    while high > low * (1 + 1e-9):
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high
 
 
 def least_variance(field: Motion | Belief, count: int, least: Floats, most: Floats) -> float:

@@ -1,7 +1,6 @@
 """The part of the sink that selects and observes. It knows no frames."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,11 +22,12 @@ class Silence:
     def __init__(self, nodes: int) -> None:
         self._misses = np.zeros(nodes, int)
         self._rests = np.zeros(nodes, int)  # rounds to go
+        self.longest_rest = 0  # no node has more rounds to go
 
     @property
     def lengths(self) -> Indices:
         """Of the rest that each node has earned."""
-        return _RESTS[np.minimum(self._misses, len(_RESTS) - 1)]
+        return _RESTS.take(self._misses, mode="clip")
 
     def resting(self, able: Flags, count: int) -> Flags:
         """Of the able nodes. Those nearest the end of their rest are woken if fewer than `count` would be left."""
@@ -38,10 +38,12 @@ class Silence:
         return flags
 
     def record(self, asked: Indices, heard: Indices) -> None:
-        self._rests = np.maximum(self._rests - 1, 0)
+        if self.longest_rest:
+            self._rests, self.longest_rest = np.maximum(self._rests - 1, 0), self.longest_rest - 1
         self._misses[asked] += 1
         self._misses[heard] = 0
-        self._rests[asked] = self.lengths[asked]
+        self._rests[asked] = rests = _RESTS.take(self._misses[asked], mode="clip")
+        self.longest_rest = max([self.longest_rest, *rests.tolist()])
 
 
 class SinkCore:
@@ -111,9 +113,9 @@ class SinkCore:
         able[self._forbidden] = False
         if self._policy is None:
             nodes = np.arange(self._nodes)
-        elif able.sum() < self._count:
+        elif (room := np.count_nonzero(able)) < self._count:
             nodes = self._beyond_the_books(able)
-        elif self._needs_everyone() or (able.sum() == self._count and not isinstance(self._policy, Requiring)):
+        elif self._needs_everyone() or (room == self._count and not isinstance(self._policy, Requiring)):
             nodes = np.flatnonzero(able)
         else:
             self._lengthen_promise(belief, able)
@@ -124,7 +126,8 @@ class SinkCore:
 
     def observe(self, rows: Indices, readings: Floats) -> Estimate:
         """Take the readings that came."""
-        self._silence.record(np.setdiff1d(self.asked, self._required, assume_unique=True), rows // self._rows_a_node)
+        asked = np.setdiff1d(self.asked, self._required, assume_unique=True) if len(self._required) else self.asked
+        self._silence.record(asked, rows // self._rows_a_node)
         return self._tracker.observe(rows, readings)
 
     def _lengthen_promise(self, belief: Belief, able: Flags) -> None:
@@ -156,10 +159,10 @@ class SinkCore:
         return np.union1d(np.flatnonzero(able), trying[np.argsort(-reports_left, kind="stable")[:short]])
 
     def _outlook_with_rests(self, belief: Belief, able: Flags) -> Outlook:
+        if not self._silence.longest_rest:
+            return self._outlook(belief, able, self._energy_j, self._round)
         resting = self._silence.resting(able, self._count)
         if not resting.any() or not isinstance(self._policy, LifetimePolicy):
             return self._outlook(belief, able & ~resting, self._energy_j, self._round)
         # The promise counts on every battery. So a resting node can still be asked, but is shown as teaching nothing.
-        basis = belief.basis * np.repeat(~resting, len(belief.basis) // self._nodes)[:, None]
-        belief = replace(belief, basis=basis, due=belief.due[~resting[belief.due]])
-        return self._outlook(belief, able, self._energy_j, self._round)
+        return self._outlook(belief.without(resting), able, self._energy_j, self._round)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from sparsemote.arrays import Flags, Floats, Indices
+from sparsemote.selection.covariance import Covariance
 from sparsemote.selection.policies import NO_NODES, Belief, Requiring, RoundRobinPolicy, SdpPolicy
 from sparsemote.selection.promise import LifetimePolicy
 from sparsemote.selection.rota import Prospect, Rota
@@ -197,10 +198,10 @@ class Timetable(SinkCore):
         return sound if self._motion and sound.sum() >= self._places else present
 
     def _next_round(self) -> Prospect:
-        covariance, debts = np.empty((0, 0)), np.zeros(self._nodes)
+        covariance: Covariance = np.empty((0, 0))
+        debts = np.zeros(self._nodes)
         if self._motion and self._belief:
-            root = self._belief.basis * np.sqrt(self._belief.variances)
-            covariance = self._motion.after(root @ root.T, self.asked)
+            covariance = self._motion.after(self._belief.covariance, self.asked)
         elif self._motion:
             covariance = self._motion.change * self.usual_gap
         if self._rota and self._round >= 0:
@@ -219,7 +220,9 @@ class Timetable(SinkCore):
         elif self._rota:
             chosen = self._rota.select(prospect, motion.noise_variance, able, free, row, places + int(row.sum()))
         else:
-            outlook = self._outlook(motion.belief(prospect.covariance), free, prospect.energy_j, prospect.round)
+            outlook = self._outlook(
+                Belief.of(prospect.covariance, motion.noise_variance), free, prospect.energy_j, prospect.round
+            )
             chosen = self._policy.select(outlook, places)[: self.most_a_round - int(row.sum())]
         row[chosen] = True
         return row

@@ -1,6 +1,5 @@
 """Directions, where 359 degrees lies next to 1: how readings show that they are such, and how they are tracked."""
 
-from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -27,11 +26,17 @@ _ROUNDS_A_LOOK = 24
 
 def find_angles(rows: Floats) -> Domain | None:
     """Their unit, if the readings go round a turn that begins at 0 or at minus a half."""
-    cells = np.sum(~np.isnan(rows))
+    cells = rows.size - np.count_nonzero(np.isnan(rows))
+    reach = np.fmax.reduce(rows, axis=None, initial=-np.inf) - np.fmin.reduce(rows, axis=None, initial=np.inf)
     for unit, turn in FULL_TURNS.items():
-        for shares in (rows / turn, rows / turn + 0.5):
-            inside = np.abs(shares - 0.5) < 0.501
-            if inside.any() and cells - inside.sum() <= 1 + _STRAY * cells and _wraps(np.where(inside, shares, np.nan)):
+        for start in (0, -0.5) if reach >= _ACROSS * turn else ():
+            inside = (rows > (start - 0.001) * turn) & (rows < (start + 1.001) * turn)
+            within = np.count_nonzero(inside)
+            if (
+                within
+                and cells - within <= 1 + _STRAY * cells
+                and _wraps(np.where(inside, rows / turn - start, np.nan))
+            ):
                 return unit
     return None
 
@@ -101,8 +106,8 @@ class AngleTracker:
 
     def predict(self) -> Belief:
         first, second = (part.predict() for part in self._parts)
-        basis, variances = np.hstack([first.basis, second.basis]), np.concatenate([first.variances, second.variances])
-        return Belief(basis, variances, first.noise_variance, pd.unique(np.concatenate([first.due, second.due])))
+        due = pd.unique(np.concatenate([first.due, second.due]))
+        return Belief.of(first.covariance + second.covariance, first.noise_variance, due)
 
     def observe(self, rows: Indices, readings: Floats, bounds: Bounds | None = None) -> Estimate:
         turn, boxes = self._turn, [bounds and self._cosine_bounds(bounds, lag) for lag in (0, self._turn / 4)]
@@ -142,10 +147,11 @@ class UndecidedTracker:
     """For readings not yet known to be angles. The wind may keep out of the north for weeks, so it keeps looking."""
 
     def __init__(self, history: Floats, step: float) -> None:
-        self._step, self._nodes = step, history.shape[1]
+        self._step = step
         unit = find_angles(history)
         self._tracker = AngleTracker(history, step, FULL_TURNS[unit]) if unit else KalmanTracker(history, step)
-        self._recent = deque(history[-_RECENT_ROWS:], _RECENT_ROWS)
+        self._recent = history[-_RECENT_ROWS:]
+        self._latest = np.full((_ROUNDS_A_LOOK, history.shape[1]), np.nan)  # the rows since the last look
         self._rounds = 0
 
     def needs_everyone(self) -> bool:
@@ -158,12 +164,12 @@ class UndecidedTracker:
         return self._tracker.predict()
 
     def observe(self, rows: Indices, readings: Floats, bounds: Bounds | None = None) -> Estimate:
-        estimate, row = self._tracker.observe(rows, readings, bounds), np.full(self._nodes, np.nan)
-        row[rows] = readings
-        self._recent.append(row)
+        estimate = self._tracker.observe(rows, readings, bounds)
+        self._latest[self._rounds % _ROUNDS_A_LOOK][rows] = readings
         self._rounds += 1
-        if isinstance(self._tracker, KalmanTracker) and self._rounds % _ROUNDS_A_LOOK == 0:
-            recent = np.array(self._recent)
-            if (unit := find_angles(recent)) and not rows_lacking(recent):
-                self._tracker = AngleTracker(recent, self._step, FULL_TURNS[unit])
+        if self._rounds % _ROUNDS_A_LOOK == 0 and isinstance(self._tracker, KalmanTracker):
+            self._recent = np.concatenate([self._recent, self._latest])[-_RECENT_ROWS:]
+            self._latest[:] = np.nan
+            if (unit := find_angles(self._recent)) and not rows_lacking(self._recent):
+                self._tracker = AngleTracker(self._recent, self._step, FULL_TURNS[unit])
         return estimate

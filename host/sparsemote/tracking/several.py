@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sparsemote.arrays import Floats, Indices
+from sparsemote.selection.covariance import weighted_sum
 from sparsemote.selection.policies import Belief
 from sparsemote.selection.shares import Motion
 from sparsemote.tracking.model import Estimate, by_node
@@ -33,7 +34,7 @@ class Several:
             return None
         self._weights = weights = 1 / np.array([motion.change.trace() for motion in motions])
         return Motion(
-            np.tensordot(weights, [motion.change for motion in motions], 1),
+            weighted_sum([motion.change for motion in motions], weights),
             float(np.mean([motion.decay for motion in motions])),
             float(weights @ [motion.noise_variance for motion in motions]),
             np.min([motion.patience for motion in motions], axis=0),
@@ -45,9 +46,8 @@ class Several:
         beliefs = [part.predict() for part in self.parts]
         noises = np.array([belief.noise_variance for belief in beliefs])
         weights = 1 / noises if self._weights is None else self._weights
-        return Belief(
-            np.hstack([belief.basis for belief in beliefs]),
-            np.concatenate([weight * belief.variances for weight, belief in zip(weights, beliefs, strict=True)]),
+        return Belief.of(
+            weighted_sum([belief.covariance for belief in beliefs], weights),
             float(weights @ noises),
             pd.unique(np.concatenate([belief.due for belief in beliefs])),
         )

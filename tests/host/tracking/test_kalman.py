@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from sparsemote.tracking.kalman.cycle import find_period
-from sparsemote.tracking.kalman.dynamics import Dynamics, Recipe, covariance, fit
-from sparsemote.tracking.kalman.filter import Filter
-from sparsemote.tracking.kalman.gaps import draw, interpolate
+from sparsemote.tracking.kalman.dynamics import Dynamics, Recipe, fit
+from sparsemote.tracking.kalman.filter import Filter, Unrest
+from sparsemote.tracking.kalman.gaps import Filler, draw, interpolate
 from sparsemote.tracking.kalman.screen import suspects
+from sparsemote.tracking.kalman.spread import covariance
 from sparsemote.tracking.kalman.tracker import KalmanTracker
 from tests.support.fields import field
 
@@ -43,8 +44,8 @@ def test_a_filter_matches_the_textbook():
     member = Filter(model, mean[:4], mean[4:], np.zeros(4))
     for nodes in np.array([[0, 2], [1, 3], [0, 1]]):
         readings = rng.normal(0, 100, 2)
-        member.predict(np.ones(1), np.ones((4, 4)))
-        member.update(nodes, readings, member.whitener(nodes))
+        member.predict(np.ones(1), Unrest(np.ones(4), np.zeros(4)))
+        member.update(nodes, readings, member.left_out(nodes, readings, np.empty((2, 2))))
         mean, spread = full @ mean + np.repeat([1, 0], 4), full @ spread @ full.T + np.pad(model.noise, (0, 4))
         gain = spread[:, nodes] @ np.linalg.inv(spread[np.ix_(nodes, nodes)] + np.eye(2) / 12)
         mean, spread = mean + gain @ (readings - mean[nodes]), spread - gain @ spread[nodes]
@@ -70,7 +71,7 @@ def test_drawn_gaps_are_as_rough_as_the_field():
     rng, transition = np.random.default_rng(0), 0.9 * np.eye(3)
     rows = autoregression(transition, 2000, rng)
     rows[rng.random(rows.shape) < 0.7] = np.nan
-    drawn = draw(rows, interpolate(rows), Dynamics(transition, None, np.zeros((3, 1)), None, 1e6 * np.eye(3)), 0, rng)
+    drawn = draw(rows, interpolate(rows), Filler(transition, np.zeros((3, 1)), None, 1e6 * np.eye(3)), 0, rng)
     np.testing.assert_array_equal(drawn[~np.isnan(rows)], rows[~np.isnan(rows)])
     assert np.std(drawn[1:] - 0.9 * drawn[:-1]) == pytest.approx(1000, rel=0.05)
 
@@ -78,7 +79,7 @@ def test_drawn_gaps_are_as_rough_as_the_field():
 def test_one_nodes_gap_may_begin_where_the_last_ones_ended():
     rows = autoregression(0.9 * np.eye(2), 20, np.random.default_rng(0)) * [1, 1000]
     rows[5, 0] = rows[6, 1] = np.nan
-    model = Dynamics(0.9 * np.eye(2), None, np.zeros((2, 1)), None, np.diag([1e6, 1e12]))
+    model = Filler(np.full(2, 0.9), np.zeros((2, 1)), None, np.diag([1e6, 1e12]))
     drawn = draw(rows, interpolate(rows), model, 0, np.random.default_rng(0))
     assert abs(drawn[5, 0] - (rows[4, 0] + rows[6, 0]) / 2) < 4000
 

@@ -1,6 +1,5 @@
 """The ways to select and reconstruct that the study compares."""
 
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +8,7 @@ from sparsemote.arrays import Floats, Indices
 from sparsemote.reference.em import learn
 from sparsemote.reference.omp import solve_omp
 from sparsemote.selection.newton import relax_by_newton
-from sparsemote.selection.policies import NO_NODES, Outlook, Policy
+from sparsemote.selection.policies import Belief, Outlook, Policy
 from sparsemote.selection.problem import SLACK, Problem, largest
 from sparsemote.selection.promise import LifetimePolicy
 from sparsemote.tracking.model import Model
@@ -84,7 +83,8 @@ class OnPooledPrior:
         self._belief = self._tracker.predict()
 
     def select(self, energy_j: Floats, count: int) -> Indices:
-        belief, self._belief = self._belief, replace(self._belief, due=NO_NODES)
+        belief = self._belief
+        self._belief = Belief(belief.basis, belief.variances, belief.noise_variance)
         able = np.ones(len(energy_j), bool)
         if isinstance(self._policy, LifetimePolicy):
             self._policy.lengthen(belief, energy_j, able, count)

@@ -14,11 +14,13 @@ _SKEW = 3  # readings reach this many times as far above their median as zero li
 
 def find_bounds(rows: Floats) -> tuple[float, float]:
     """The least and the most, each infinite unless readings pile up against it or are squeezed against zero."""
-    readings = rows[~np.isnan(rows)]
+    readings = np.sort(rows[~np.isnan(rows)])
     if not len(readings):
         return -np.inf, np.inf
-    low, middle, large, high = np.quantile(readings, [_STRAY, 0.5, 0.99, 1 - _STRAY], method="nearest")
-    pile = max(_PILE * len(readings), len(readings) / len(np.unique(readings)), 3)
+    low, middle, large, high = readings[
+        np.rint(np.multiply([_STRAY, 0.5, 0.99, 1 - _STRAY], len(readings) - 1)).astype(int)
+    ]
+    pile = max(_PILE * len(readings), len(readings) / (1 + np.count_nonzero(np.diff(readings))), 3)
     floor = low if np.sum(readings == low) > pile else -np.inf
     # Some sensors give a little less than zero for nothing, or for a trace.
     if np.isinf(floor) and large - middle >= _SKEW * (middle - min(low, 0)) and low >= -large / 20:
