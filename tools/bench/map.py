@@ -1,6 +1,6 @@
 """Estimates at places that have no node, beside inverse-distance weighting, and what the map costs.
 
-python -m tools.bench.map [SEED] errors FOLDER ...   # each holds readings.csv and nodes.csv
+python -m tools.bench.map [SEED] errors READINGS ...   # each has a nodes.csv beside it
 python -m tools.bench.map [SEED] speed
 
 `errors` takes a fifth of the nodes out of both files, at random, and gives them to `plan` as points. Inverse-distance
@@ -22,6 +22,7 @@ from sparsemote.planning.points import by_inverse_distance
 from sparsemote.report.metrics import coverage_95, rmse
 from sparsemote.spatial.field import FieldMap
 from tests.support.fields import placed_field
+from tools.bench.figures import Row, credits_of, record
 from tools.bench.measure import fresh_seed, timed
 
 AWAY, READ = 0.2, 0.2
@@ -41,26 +42,22 @@ def without(readings: pd.DataFrame, nodes: pd.DataFrame, away: list[str]) -> dic
     return figures
 
 
-def errors(folder: Path, draws: int, rng: np.random.Generator) -> None:
-    readings, nodes = read_readings(folder / "readings.csv"), pd.read_csv(folder / "nodes.csv", dtype={"id": str})
+def errors(path: Path, draws: int, rng: np.random.Generator) -> Row:
+    readings, nodes = read_readings(path), pd.read_csv(path.with_name("nodes.csv"), dtype={"id": str}).set_index("id")
     count = round(AWAY * readings.shape[1])
     table = pd.DataFrame(
-        without(readings, nodes.set_index("id"), list(rng.choice(readings.columns, count, replace=False)))
-        for _ in range(draws)
+        without(readings, nodes, list(rng.choice(readings.columns, count, replace=False))) for _ in range(draws)
     )
     pooled, held = np.sqrt((table**2).mean()), table["coverage"]
-    print(f"{folder.name}: {count} of {readings.shape[1]} nodes away, {draws} draws: RMSE {pooled['rmse']:.3f}")
-    print(
-        f"  the bars hold {held.mean():.1%}; in a draw {held.min():.1%} to {held.max():.1%}, "
-        f"and 90 to 98% in {held.between(0.9, 0.98).sum()}"
-    )
-    for rival in table.columns[2:]:
-        ratios = table["rmse"] / table[rival]
-        print(
-            f"  inverse distance from {rival.replace(' ', ', power ')}: {pooled[rival]:.3f}, so "
-            f"{pooled['rmse'] / pooled[rival]:.2f}x; at worst {ratios.max():.2f}x; no better in {sum(ratios <= 1)}",
-            flush=True,
-        )
+    return {
+        "data": path.parent.name,
+        "RMSE": pooled["rmse"],
+        "IDW, powers 1, 2, 3": ", ".join(f"{pooled[f'estimates {power}']:.3g}" for power in POWERS),
+        "IDW from all readings": ", ".join(f"{pooled[f'truth {power}']:.3g}" for power in POWERS),
+        "worst draw, over IDW 2": f"{(table['rmse'] / table['estimates 2']).max():.2f}",
+        "in the bars": f"{held.mean():.1%}",
+        "draws with 90-98%": f"{held.between(0.9, 0.98).sum()} of {draws} ({held.min():.0%}-{held.max():.0%})",
+    }
 
 
 def speed(nodes: int, rng: np.random.Generator) -> None:
@@ -71,12 +68,16 @@ def speed(nodes: int, rng: np.random.Generator) -> None:
 
 
 if __name__ == "__main__":
-    generator, parser = np.random.default_rng(fresh_seed()), argparse.ArgumentParser()
+    seed, parser = fresh_seed(), argparse.ArgumentParser()
     parser.add_argument("job", choices=["errors", "speed"])
-    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--draws", type=int, default=20)
-    asked = parser.parse_args(list(dropwhile(str.isdigit, sys.argv[1:])))
-    for each in asked.folders:
-        errors(each, asked.draws, generator)
-    for size in (50, 1000, 2000) if asked.job == "speed" else ():
-        speed(size, generator)
+    asked, generator = parser.parse_args(list(dropwhile(str.isdigit, sys.argv[1:]))), np.random.default_rng(seed)
+    if asked.job == "errors":
+        method = """Each draw removes a random fifth of the nodes, and gives their places to `plan --points`.
+            Inverse-distance weighting (IDW) gets the same plan's estimates. The map was developed on these sets."""
+        found = [errors(path, asked.draws, generator) for path in asked.files]
+        record("map", "Accuracy", "Places without a node", method, found, seed=seed, credits=credits_of(asked.files))
+    else:
+        for size in (50, 1000, 2000):
+            speed(size, generator)

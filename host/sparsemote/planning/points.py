@@ -18,7 +18,6 @@ from sparsemote.report.metrics import coverage_95, misses, rmse
 from sparsemote.report.plan import Plan
 from sparsemote.spatial.field import FieldMap, can_map
 from sparsemote.spatial.kriging import inverse_distance
-from sparsemote.spatial.raster import opacity
 from sparsemote.tracking.kalman.learner import rows_lacking
 
 
@@ -50,11 +49,11 @@ def with_map(plan: Plan, site: Site, places: pd.DataFrame | None) -> Plan:
     summary = plan.summary | {"map": plain(checked)}
     if places is None:
         return replace(plan, summary=summary)
+    stencil = field.at(places[["x", "y"]].to_numpy())
     points, points_std = (
-        pd.DataFrame(table, plan.estimates.index, list(places.index))
-        for table in field.estimate(field.at(places[["x", "y"]].to_numpy()), values, std)
+        pd.DataFrame(table, plan.estimates.index, list(places.index)) for table in field.estimate(stencil, values, std)
     )
-    summary["warnings"] = [*summary["warnings"], *_warnings(field, site, places, summary["map"])]
+    summary["warnings"] = [*summary["warnings"], *_warnings(site, places, field.opacity(stencil), summary["map"])]
     return replace(plan, summary=summary, points=points, points_std=points_std, places=places[["x", "y"]])
 
 
@@ -70,14 +69,14 @@ def by_inverse_distance(distances: Floats, values: Floats, turn: float | None, p
 def _left_out(field: FieldMap, positions: Floats, values: Floats, std: Floats, truth: Floats) -> dict[str, Any]:
     """Each node's readings against what the other nodes' estimates give for its place."""
     estimates, bars = field.estimate(field.left_out, values, std)
-    distances = cdist(positions, positions) + np.diag(np.full(len(positions), np.inf))
+    distances = np.where(field.layout.same_site, np.inf, cdist(positions, positions))
     rival = misses(by_inverse_distance(distances, values, field.turn), truth, field.turn)
     errors = np.where(np.isnan(rival), np.nan, misses(estimates, truth, field.turn))
     return {"rmse": rmse(errors), "rmse_inverse_distance": rmse(rival), "coverage_95": coverage_95(errors, bars)}
 
 
-def _warnings(field: FieldMap, site: Site, places: pd.DataFrame, checked: dict[str, Any]) -> Iterator[str]:
-    if far := list(places.index[opacity(field, places[["x", "y"]].to_numpy()) == 0]):
+def _warnings(site: Site, places: pd.DataFrame, opacity: Floats, checked: dict[str, Any]) -> Iterator[str]:
+    if far := list(places.index[opacity == 0]):
         yield (
             f"Place {some(far)} is far from every node, so its estimates are guesses with wide error bars. "
             "Check its position."

@@ -21,6 +21,7 @@ _MOST_CHOOSING = 64  # nodes, for the variogram, whose choice costs their cube
 _WILD = 4  # standard deviations
 _MOST_TAMINGS = 12  # of one round
 _STAND_INS = 5  # the nearest nodes, whose median stands in for a wild value
+_GONE = 3.5  # times as far from the nodes as they are from each other, where the map has faded out
 _OWN_SHARE = 0.3  # of a node's excess error, that is taken for its own nugget
 _LOCAL_SHARE = 0.7  # of a place's variance, that follows the errors of the nodes round it
 _ROUND_SHARE = 0.75  # of a round's variance, that follows that round's errors
@@ -53,8 +54,9 @@ class FieldMap:
         seldom = np.median(sizes.max(axis=0))  # most nodes have gone this far, as gauges do in a shower
         self._least_spread = float(max(np.median(self._spreads(sizes)), seldom / _WILD))
         rows = self._tamed(rows)
-        central = np.argsort(np.where(known.any(axis=0), np.hypot(*self.layout.positions.T), np.inf), kind="stable")
-        central = central[: min(_MOST_CHOOSING, known.any(axis=0).sum())]
+        heard = np.flatnonzero(known.any(axis=0))
+        sites = heard[np.unique(self.layout.same_site[np.ix_(heard, heard)].argmax(axis=1))]  # a node for each
+        central = sites[np.argsort(np.hypot(*self.layout.positions[sites].T), kind="stable")[:_MOST_CHOOSING]]
         variogram = choose(self.layout.positions[central], rows[:, central])
 
         self._adopt(variogram, np.full(nodes, variogram.nugget))
@@ -68,7 +70,7 @@ class FieldMap:
         surprises = self._surprises(rows)
         expected = np.sqrt(self._roughness(surprises)[:, None] * self._nearby(self.left_out))
         needed = np.quantile((np.abs(surprises) / np.maximum(expected, 1e-300))[known], 0.95)
-        few = stdtrit(len(central) - 1, 0.975) / ndtri(0.975)  # so few nodes tell the width only roughly
+        few = stdtrit(max(len(central) - 1, 1), 0.975) / ndtri(0.975)  # so few nodes tell the width only roughly
         self._widening = float(max(needed / ndtri(0.975), 1) * few)
 
     def at(self, places: Floats) -> Stencil:
@@ -99,6 +101,14 @@ class FieldMap:
     def usual_std(self, places: Stencil) -> Floats:
         """In a usual round, if the nodes' values are exact."""
         return np.asarray(np.sqrt(self._usual * self._variance(places)))
+
+    def opacity(self, places: Stencil) -> Floats:
+        """1 where a place is told as well as a node that is left out, and fading to 0 at some times that distance."""
+        nugget, power = self.variogram.nugget, self.variogram.power
+        usual = np.median(self.left_out.variance) - nugget
+        further = (np.maximum(places.variance - nugget, 0) / usual) ** (1 / power)
+        share = np.clip((_GONE - further) / (_GONE - 1), 0, 1)
+        return np.asarray(share**2 * (3 - 2 * share))
 
     def _adopt(self, variogram: Variogram, nuggets: Floats) -> None:
         self.variogram, self._nuggets = variogram, nuggets

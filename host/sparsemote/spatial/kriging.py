@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from sparsemote.arrays import Floats, Indices
 from sparsemote.spatial.variogram import Variogram, kriging_system
@@ -49,25 +50,26 @@ class Layout:
         self.spacing_m = float(np.median(apart_m[:, -1]))  # by the second nearest, since nodes may stand in pairs
         self._centre = sites.mean(axis=0)
         self._beside = _BESIDE * np.median(apart_m[:, 1]) / self.spacing_m
-        self.positions = self.scaled(positions)
+        self.positions = self._scaled(positions)
+        self.same_site = cdist(self.positions, self.positions) < _BESIDE  # [node, node]
         self._tree = KDTree(self.positions)
 
     def at(self, places: Floats, variogram: Variogram, nuggets: Floats) -> Stencil:
         """`places` are in metres, and `nuggets` are the nodes' own."""
-        places = self.scaled(places)
+        places = self._scaled(places)
         distances, nodes = self._nearest(places, NEIGHBOURS)
         beside = np.maximum(1 - (distances[:, 0] / self._beside) ** 2, 0) ** 2
         return self._stencil(places, distances, nodes, beside, variogram, nuggets)
 
     def left_out(self, variogram: Variogram, nuggets: Floats) -> Stencil:
-        """Each node's place, from the other nodes."""
-        distances, nodes = self._nearest(self.positions, NEIGHBOURS + 1)
-        own = nodes == np.arange(len(nodes))[:, None]
-        own[~own.any(axis=1), -1] = True  # among very many at one place
-        distances, nodes = (each[~own].reshape(len(own), -1) for each in (distances, nodes))
+        """Each node's place, from the nodes at other sites. One on the same post would make any place look easy."""
+        mates = np.sum(self.same_site, axis=1)
+        distances, nodes = self._nearest(self.positions, NEIGHBOURS + mates.max())
+        others = mates[:, None] + np.arange(nodes.shape[1] - mates.max())
+        distances, nodes = np.take_along_axis(distances, others, axis=1), np.take_along_axis(nodes, others, axis=1)
         return self._stencil(self.positions, distances, nodes, np.zeros(len(nodes)), variogram, nuggets)
 
-    def scaled(self, places: Floats) -> Floats:
+    def _scaled(self, places: Floats) -> Floats:
         return np.asarray((places - self._centre) / self.spacing_m)
 
     def _nearest(self, places: Floats, count: int) -> tuple[Floats, Indices]:

@@ -9,9 +9,8 @@ from sparsemote.spatial.field import FieldMap, can_map
 from sparsemote.spatial.kriging import Layout
 
 _CELLS = 1200
-_MARGIN = 1.0  # node spacings
+_MARGIN = 1.5  # node spacings
 _MOST_MARGIN = 0.3  # of the longer side
-_GONE = 1.6  # node spacings from the nearest node, as the field measures distance
 
 
 @dataclass(frozen=True)
@@ -53,16 +52,6 @@ def grid_over(positions: Floats, layout: Layout) -> Grid:
     return Grid(left, bottom, cell, int(counts[0]), int(counts[1]))
 
 
-def opacity(field: FieldMap, places: Floats) -> Floats:
-    """1 among the nodes, fading to 0 where the nearest is too far away to tell much."""
-    positions, variogram = field.layout.positions, field.variogram
-    apart = np.sort(variogram.between(positions, positions), axis=1)[:, min(2, len(positions) - 1)]
-    nearest = variogram.between(field.layout.scaled(places), positions).min(axis=1)
-    spacings = (nearest / (np.median(apart) or 1)) ** (1 / variogram.power)
-    fading = np.clip(1.5 * (1 - spacings / _GONE), 0, 1)
-    return np.asarray(fading**2 * (3 - 2 * fading))
-
-
 def raster(positions: Floats, estimates: Floats, turn: float | None = None) -> Raster | None:
     """`estimates` has a row a round and a column a node. None if they make no map."""
     if not can_map(positions, estimates):
@@ -77,7 +66,7 @@ def raster(positions: Floats, estimates: Floats, turn: float | None = None) -> R
         **vars(grid),
         nodes=known[cells.nodes],
         weights=cells.weights,
-        opacity=opacity(field, grid.centres),
+        opacity=field.opacity(cells),
         std=field.usual_std(cells),
         low=field.low,
         high=field.high,

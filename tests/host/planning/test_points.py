@@ -34,7 +34,8 @@ def test_nodes_that_are_taken_away_are_told_better_than_by_inverse_distance(tmp_
     assert 0.9 < np.mean(np.abs(points - truth) < 1.96 * std) < 0.99
 
     checked = json.loads((tmp_path / "summary.json").read_text())["map"]
-    weights = (cdist(nodes.loc[kept], nodes.loc[kept]) + np.diag([np.inf] * len(kept))) ** -2
+    apart = cdist(nodes.loc[kept], nodes.loc[kept])
+    weights = np.where(apart < 0.15 * np.median(np.sort(apart)[:, 2]), np.inf, apart) ** -2  # not from the same site
     rival = rms(plan.estimates.to_numpy() @ weights / weights.sum(axis=0) - readings[kept].to_numpy()[60:])
     assert checked["rmse_inverse_distance"] == pytest.approx(rival)
     assert checked["rmse"] == pytest.approx(rms(points - truth), rel=0.25)

@@ -74,11 +74,17 @@ def test_directions_are_weighed_round_the_circle(start):
     assert std.mean() == pytest.approx(plain_std.mean(), rel=0.15)
 
 
-def test_two_nodes_at_one_place_give_their_mean_there_and_a_bar_that_covers_both():
+def test_two_nodes_at_one_place_give_their_mean_there():
     positions, rows = placed_field(np.random.default_rng(4), 100, 12)
     values, std = told(np.vstack([positions, positions]), np.hstack([rows - 1, rows + 1]), positions)
     assert values == pytest.approx(rows[50:])
-    assert (1.96 * std > 1).all()
+    assert (std > 0).all()
+
+
+def test_nodes_that_stand_in_pairs_do_not_make_the_bars_between_the_pairs_narrow():
+    positions, rows = placed_field(np.random.default_rng(6), 100, 60)
+    values, std = told(np.vstack([positions[:20], positions[:20] + 1]), np.tile(rows[:, :20], 2), positions[20:])
+    assert 0.9 < np.mean(np.abs(values - rows[50:, 20:]) < 1.96 * std) < 0.99
 
 
 @settings(max_examples=30, deadline=None)
@@ -111,7 +117,7 @@ def test_a_raster_covers_the_nodes_follows_them_and_fades_away_from_them():
     apart = cdist(cells.centres, np.delete(positions, 9, axis=0))
     assert apart.min(axis=0).max() < cells.cell
     assert cells.opacity[apart.argmin(axis=0)].min() > 0.95
-    assert cells.opacity[apart.min(axis=1) > 600].max() == 0
+    assert cells.opacity[apart.min(axis=1) > 600].max() < 0.1
     filled = np.sum(rows[0, cells.nodes] * cells.weights, axis=1)
     assert np.corrcoef(filled[apart.argmin(axis=0)], np.delete(rows[0], 9))[0, 1] > 0.9
     assert [value < 40 for round_, node, value in cells.tamed if (round_, node) == (7, 4)] == [True]
