@@ -103,6 +103,7 @@ def users_files(tmp_path):
     (demo := tmp_path / "results" / "demo").mkdir(parents=True)
     for name in ("logs.csv", "nodes.csv"):
         shutil.copy(tmp_path / name, demo)
+    pd.DataFrame({"id": ["gate"], "x": 2.5, "y": 1}).to_csv(tmp_path / "places.csv", index=False)
     shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
     return tmp_path
 

@@ -31,6 +31,10 @@ def sink(
     mqtt_ca: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The broker's CA, in place of the system's.")
     ] = None,
+    page: Annotated[
+        str | None,
+        typer.Option(metavar="[HOST:]PORT", help="Serve a live page. Without a host, only to this computer."),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Begun or gone on with. Default: results/SCENARIO-sink or -emulated."),
@@ -58,7 +62,7 @@ def sink(
             port, key, changes, outputs = boards.port, boards.key, boards.changes, [*outputs, boards]
         overview = sparsemote.live_sink(
             scenario, port, folder, emulate=emulate, rounds=rounds, mqtt=mqtt, mqtt_ca=mqtt_ca, key=key,
-            changes=changes, outputs=outputs,
+            changes=changes, page=page, outputs=outputs,
         )  # fmt: skip
     print(f"{overview.rounds} {'emulated ' * emulate}rounds were added to {folder}.")
     raise typer.Exit(0 if overview.passed else CHECK_FAILED)

@@ -71,7 +71,7 @@ class Recorder:
         self._alarms: Alarms | None = None  # if the nodes watch
         self._state = State(folder, durable=not fleet.emulated)
         self._tables = Tables(self._state, self._say)
-        self.archive = Archive(self._state, fleet)
+        self.archive = Archive(self._state)
         try:
             self._open_folder(folder)
             self.overview.recall(self.archive, self.archive.count)

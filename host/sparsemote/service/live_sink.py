@@ -11,6 +11,7 @@ from sparsemote.live.events import Dispatcher, Output, Source
 from sparsemote.live.fleet import Fleet
 from sparsemote.live.outputs.mqtt.broker import read_broker
 from sparsemote.live.outputs.mqtt.output import MqttOutput
+from sparsemote.live.outputs.page.output import Page
 from sparsemote.live.overview import Overview, Watcher
 from sparsemote.live.port import PortFeed
 from sparsemote.live.recorder import Recorder
@@ -45,12 +46,13 @@ def live_sink(
     key: str | Path | None = None,
     changes: Mapping[str, object] | None = None,
     watch: Watcher = lambda overview, news: None,
+    page: str | int | None = None,
     outputs: Sequence[Output] = (),
 ) -> Overview:
     """Run until Ctrl-C or for `rounds`. `out` is begun, or gone on with.
 
     `port` is a device or any pyserial URL. With `emulate` in its place the nodes are emulated, and a round comes
-    every few seconds, or with `rounds` as fast as it can.
+    every few seconds, or with `rounds` as fast as it can. `page` is the `[HOST:]PORT` of a live page.
 
     `mqtt` is a broker's URL, whose password is taken from the environment. `mqtt_ca` is the file of its CA.
 
@@ -63,6 +65,8 @@ def live_sink(
         raise InputError(f"rounds must be at least 1, not {rounds}")
     if emulate and key:
         raise InputError("emulated nodes take no key: leave --key out")
+    if page is not None:
+        outputs = [*outputs, Page(page)]
     if mqtt is not None:
         outputs = [*outputs, MqttOutput(read_broker(mqtt, mqtt_ca))]
     elif mqtt_ca:

@@ -51,28 +51,25 @@ def test_a_stuck_output_and_a_broken_one_hold_up_nothing(tmp_path, monkeypatch):
 
 def test_each_event_keeps_its_own_round_and_the_archive_is_read_while_the_sink_runs(tmp_path):
     series = []
-    keeper = Keeper(lambda: series.append(keeper.source.archive.series("2", keeper.source.fleet.quantities[0].name)))
+    keeper = Keeper(lambda: series.append(list(keeper.source.archive.rounds())))
     live_sink("desk-three", out=tmp_path, emulate=True, rounds=20, outputs=[keeper])
     table = read_back(tmp_path / "estimates.csv")["2"]
     rounds = [event.overview for event in keeper.events if event.kind == "round"]
     assert [each.estimates["2"][0] for each in rounds] == pytest.approx(table.tolist())
-    assert series[-1].times_ms.tolist() == table.index.tolist()
-    assert all(np.allclose(each.estimates, table.to_numpy()[: len(each.estimates)]) for each in series)
+    assert [round_.time_ms for round_ in series[-1]] == table.index.tolist()
+    assert all(np.allclose([round_.estimates[1] for round_ in each], table.to_numpy()[: len(each)]) for each in series)
 
 
-def test_a_series_is_cut_and_thinned_and_an_overview_outlasts_a_restart(field):
+def test_rounds_are_found_by_their_time_and_an_overview_outlasts_a_restart(field):
     field.run(7)
     before, table = field.sink.overview, read_back(field.folder / "readings.csv")["3"]
     field.kill_sink()
     field.start_sink()
-    after, name = field.sink.overview, field.fleet.quantities[0].name
+    after = field.sink.overview
     assert repr((after.time, after.estimates, sorted(after.statuses.items()))) == repr(
         (before.time, before.estimates, sorted(before.statuses.items()))
     )
-    series = field.sink.archive.series("3", name, table.index[1], table.index[8], most=3)
-    assert (series.every, series.times_ms.tolist()) == (3, table.index[[2, 5, 8]].tolist())
-    np.testing.assert_allclose(series.readings, table.iloc[[2, 5, 8]])
-    assert len(field.sink.archive.series("3", name, until_ms=0).std) == 0
+    assert [field.sink.archive.before(time_ms) for time_ms in (0, table.index[4], table.index[4] + 1)] == [0, 4, 5]
 
 
 @pytest.mark.parametrize("scenario", ["field-five", "lora-thirty"])
