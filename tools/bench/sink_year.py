@@ -26,13 +26,13 @@ _DAY, _PERIOD_MS = 144, 600_000  # rounds
 _WARM_ROUNDS = 300  # by which the tracker has learned anew, twice
 
 
-def _changes(nodes: int) -> dict[str, object]:
+def changes_for(nodes: int) -> dict[str, object]:
     return {"network.nodes": nodes, "selection.count": max(1, nodes // 10)}
 
 
 def fill(folder: Path, nodes: int, days: int) -> None:
     """It leaves no tables."""
-    live_sink("lora-thirty", out=folder, emulate=True, rounds=_DAY, changes=_changes(nodes))
+    live_sink("lora-thirty", out=folder, emulate=True, rounds=_DAY, changes=changes_for(nodes))
     with closing(sqlite3.connect(folder / "sink.db")) as state, state:
         state.execute("UPDATE rounds SET time_ms = time_ms - ?", [(days - 1) * _DAY * _PERIOD_MS])
         copy = "INSERT INTO rounds SELECT number + ?, time_ms + ?, json FROM rounds WHERE number <= ?"
@@ -52,7 +52,7 @@ def _run(folder: Path, nodes: int, rounds: int) -> tuple[float, list[float], flo
             times_s.append(time.process_time())
             sizes.append(psutil.Process().memory_info().rss / 1e6)
 
-    live_sink("lora-thirty", out=folder, emulate=True, rounds=rounds, changes=_changes(nodes), watch=watch)
+    live_sink("lora-thirty", out=folder, emulate=True, rounds=rounds, changes=changes_for(nodes), watch=watch)
     return times_s[0], sizes, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
 
 
