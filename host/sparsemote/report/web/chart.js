@@ -60,7 +60,7 @@ function addBox(boxes, left, right, low, high) {
 
 // Figures are made one after another, so that the top of a page shows while the rest is drawn.
 let making = Promise.resolve();
-const drawn = () => making;
+function drawn() { return making; }  // a declaration, so that a test finds it on the window
 
 const tip = {
   box: element("div", {id: "tip", role: "status", hidden: true}),
