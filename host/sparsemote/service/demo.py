@@ -1,12 +1,16 @@
 """What `demo` tells of a LoRa network on made-up temperatures, and the logs that it leaves for a first `plan`."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
 from sparsemote.data.nodes import COULOMBS_A_MAH
 from sparsemote.emulator.run import run
 from sparsemote.emulator.setup import set_up
+from sparsemote.locks import temporary_folder
 from sparsemote.report.battery import days_in_words
 from sparsemote.scenario.loading import load_scenario
+from sparsemote.service.live_sink import live_sink
 
 NETWORK = "lora-thirty"
 LOGS_FILE, NODES_FILE = "logs.csv", "nodes.csv"
@@ -19,6 +23,7 @@ _GUARANTEE = {
     "rounds": _ROUNDS,
 }
 _LOGGED_HOURS = 96
+_FREE_PORT = 0
 _CELL_VOLTS = 3.3
 
 
@@ -40,6 +45,15 @@ def story() -> list[tuple[str, str]]:
         ),
         ("Hardware", scheduled["hardware"]),
     ]
+
+
+def serve_map(tell: Callable[[str], None]) -> None:
+    """Until Ctrl-C. Some rounds are played first, so that the page opens with a history."""
+    with temporary_folder() as folder:
+        live_sink(NETWORK, out=folder, emulate=True, rounds=_ROUNDS)
+        live_sink(
+            NETWORK, out=folder, emulate=True, page=_FREE_PORT, watch=lambda _, news: tell(news) if news else None
+        )
 
 
 def sample_files() -> dict[str, pd.DataFrame]:
