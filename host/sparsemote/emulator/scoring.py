@@ -230,6 +230,7 @@ class Scorer:
             plain(summary), trace, frames, of_nodes(self._alive), of_nodes(self._battery_j) if setup.budget else None,
             setup.network.positions, setup.links, of_nodes(1 * self._reported[:done]),
             of_nodes(1 * lapsed) if setup.terms else None, of_nodes(self._fates(frames, summary["settings"]["faults"])),
+            sited=setup.network.given_positions is not None or setup.scenario.signal.kind == "synthetic",
         )  # fmt: skip
 
     def _fates(self, frames: pd.DataFrame, faults: list[dict[str, Any]]) -> Codes:

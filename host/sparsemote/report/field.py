@@ -10,13 +10,13 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from sparsemote.arrays import Floats, Indices
+from sparsemote.arrays import Flags, Floats, Indices
 from sparsemote.report.metrics import misses
 from sparsemote.report.page import packed
 from sparsemote.spatial.raster import raster
 
 MOST_CELLS = 60_000  # of each table for the slider, in all quantities together
-MOST_ROUNDS = 2000
+MOST_ROUNDS = 1000
 MOST_SERIES_CELLS = 120_000
 
 
@@ -34,9 +34,6 @@ class Estimated(Protocol):
 
     @property
     def summary(self) -> dict[str, Any]: ...
-
-    @property
-    def positions(self) -> Floats | None: ...
 
 
 def shown_rounds(parts: Sequence[Estimated], telling: Sequence[int] = ()) -> list[int]:
@@ -60,12 +57,17 @@ def quantity_data(
     part: Estimated,
     shown: list[int],
     codes: Mapping[str, np.ndarray[Any, Any]],
+    positions: Floats | None,
     *,
     quantities: int,
     limits: Sequence[float | None],
     is_field: bool = True,
+    telling: Flags | bool = False,
 ) -> dict[str, Any]:
-    """`codes` are further tables, of a small number for each round and node. `limits` are the alarms' levels."""
+    """`codes` are further tables, of a small number for each round and node. `limits` are the alarms' levels.
+
+    With `positions`, the map is filled. A thinned series keeps the `telling` cells before the worst.
+    """
     tables = {"truth": part.truth.to_numpy(), "estimate": part.estimates.to_numpy(), "std": part.std.to_numpy()}
     turn = part.summary.get("full_turn")
 
@@ -76,7 +78,7 @@ def quantity_data(
     series = None
     if is_field and len(shown) < len(part.truth):
         step = -(-part.truth.size * quantities // MOST_SERIES_CELLS)
-        picks = _worst_rounds(_sizes(part), step)
+        picks = _worst_rounds(np.where(telling, np.inf, _sizes(part)), step)
         series = {"step": step, "round": packed(picks, "i4"), **taken(picks, np.arange(len(picks))[:, None])}
     return {
         "name": part.summary["quantity"],
@@ -85,7 +87,7 @@ def quantity_data(
         "limits": limits,
         "cells": taken(shown),
         "series": series,
-        "raster": _raster(part.positions, tables["estimate"][shown], turn) if is_field else None,
+        "raster": _raster(positions, tables["estimate"][shown], turn),
     }
 
 

@@ -59,7 +59,7 @@ def turnover(plan: Plan) -> str:
         f"{len(shares):,} on average, of which {number(new, 2)} had not been read in the round before. "
     )
     if often := shares[shares > _OFTEN * shares.mean()].sort_values(ascending=False, kind="stable").index.tolist():
-        words += f"The plan leans most on {some(often)}: {often[0]!r} was read in {shares.max():.0%} of the rounds. "
+        words += f"The plan leans most on {some(often)}, read in up to {shares.max():.0%} of the rounds. "
     else:
         words += f"No site stands out: none was read in more than {shares.max():.0%} of the rounds. "
     if never:
@@ -70,7 +70,9 @@ def turnover(plan: Plan) -> str:
 def _quantity(plan: Plan, shown: list[int], quantities: int) -> dict[str, Any]:
     codes = {"read": plan.reported.to_numpy(), "suspect": plan.suspect.to_numpy()}
     limits = [plan.summary["settings"][key] for key in ("alarm_below", "alarm_above")]
-    return quantity_data(plan, shown, codes, quantities=quantities, limits=limits) | {
+    return quantity_data(
+        plan, shown, codes, plan.positions, quantities=quantities, limits=limits, telling=codes["suspect"]
+    ) | {
         "sharesRead": packed(plan.sites["share_read"]),
         "errors": packed(plan.sites["rmse_unread"]),
         "suspects": packed(plan.sites["suspect_readings"], "i4"),

@@ -36,6 +36,7 @@ class Results(Displayed):
     reported: pd.DataFrame = field(repr=False)
     lapsed: pd.DataFrame | None = field(repr=False)  # if the nodes watch
     fates: pd.DataFrame = field(repr=False)  # a `Fate` of report/fates.py: whether a reading arrived, or why not
+    sited: bool = field(repr=False)  # whether the field was read at `positions`, which may have been drawn at random
     quantities: dict[str, "Results"] = field(default_factory=dict, repr=False, kw_only=True)  # if there are several
 
     @property

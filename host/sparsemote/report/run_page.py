@@ -82,7 +82,9 @@ def _quantity(results: Results, shown: list[int], quantities: int, step: int) ->
     limits = [level.get(summary["quantity"]) if isinstance(level, dict) else level for level in levels]
     codes = {"fate": results.fates.to_numpy()} if results.is_field else {}
     relative = summary["rmse_unread"] is None
-    return quantity_data(results, shown, codes, quantities=quantities, limits=limits, is_field=results.is_field) | {
+    sites = results.positions if results.sited and results.is_field else None
+    cells = quantity_data(results, shown, codes, sites, quantities=quantities, limits=limits, is_field=results.is_field)
+    return cells | {
         "relative": relative,
         "error": _worst(np.fmax, results.rounds["error"] if relative else _rmse(results, results.estimates), step),
         "reference": _worst(

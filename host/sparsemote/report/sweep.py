@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -133,17 +133,8 @@ class Sweep(Displayed):
 
     def findings(self) -> list[tuple[str, list[str]]]:
         """The result as sentences: each is a beginning and its clauses. It names only changes beyond the noise."""
-        if not (self.shown and self.varied) or len(self.means(next(iter(self.shown)))) < 2:
-            return []
-        if self.across:
-            curves = {name: list(self.curves(name, self.across)) for name in self.shown}
-            if len(first := next(iter(curves.values()))) <= _MOST_SENTENCES:
-                return [
-                    (self._along(others, curve), self._clauses({name: curves[name][at][1] for name in curves}, True))
-                    for at, (others, curve) in enumerate(first)
-                ]
-        tables = {name: self.means(name).reset_index() for name in self.shown}
-        return [("Among these settings", self._clauses(tables, False))]
+        ended = replace(self, runs=self.runs[self.runs["status"].isin(["ok", "disagreed"])])
+        return [(start, clauses) for start, clauses in ended._findings() if clauses]
 
     def headlines(self) -> list[tuple[str, str]]:
         counts = ", ".join(f"{count} {status}" for status, count in self.runs["status"].value_counts().items())
@@ -172,6 +163,17 @@ class Sweep(Displayed):
             )
         return notes
 
+    def _findings(self) -> Iterator[tuple[str, list[str]]]:
+        if not (self.shown and self.varied):
+            return
+        curves = {name: list(self.curves(name, self.across)) for name in self.shown} if self.across else {}
+        if curves and len(first := next(iter(curves.values()))) <= _MOST_SENTENCES:
+            for at, (others, curve) in enumerate(first):
+                yield self._along(others, curve), self._clauses({name: curves[name][at][1] for name in curves}, True)
+        else:
+            tables = {name: self.means(name).reset_index() for name in self.shown}
+            yield "Among these settings", self._clauses(tables, False)
+
     def _figure(self, name: str) -> "pd.Series[float]":
         """The energy has a column for each of its uses."""
         columns = self.runs.filter(like=name) if name == _ENERGY else self.runs.reindex(columns=[name])
@@ -195,8 +197,8 @@ class Sweep(Displayed):
 
     def _clauses(self, tables: dict[str, pd.DataFrame], ordered: bool) -> list[str]:
         clauses = [self._clause(self.shown[name], table, ordered) for name, table in tables.items()]
-        first = next(iter(self.shown.values()))
-        clauses[0] = clauses[0] or f"the {first.name} shows no clear change"
+        if not clauses[0] and tables[first := next(iter(tables))]["mean"].count() > 1:
+            clauses[0] = f"the {self.shown[first].name} shows no clear change"
         return list(filter(None, clauses))
 
     def _clause(self, words: Words, table: pd.DataFrame, ordered: bool) -> str:

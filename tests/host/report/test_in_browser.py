@@ -24,6 +24,13 @@ from tests.support.troubled import BEHIND, FAR, MUTE, NAMES, PARTED, RELAY, STUC
 both_widths = pytest.mark.parametrize("width", [DESKTOP, PHONE])
 TITLE = "</title><script>window.hacked=1</script>"
 EARLIER = "#rounds [aria-label='Earlier round']"
+TOUCH_ACTION = """
+const {x, y, width, height} = arguments[0].getBoundingClientRect();
+const within = root => root.elementFromPoint(x + width / 2, y + height / 2);
+let touched = within(document);
+while (touched.shadowRoot && within(touched.shadowRoot) !== touched) touched = within(touched.shadowRoot);
+return getComputedStyle(touched).touchAction;
+"""
 FILL_AT = """
 const {image: [pixels], x, y, dw, dh} = document.getElementById("map").chart.contents().layers.fill;
 const [east, north] = arguments, high = Math.round(Math.sqrt(pixels.length * dh / dw)), wide = pixels.length / high;
@@ -221,6 +228,8 @@ def test_a_plan(browser, planned, width):
     # Each picture is drawn at the page's own width, so its words keep their size
     widths = browser.run("return [...document.querySelectorAll('.plot')].map(plot => plot.clientWidth)")
     assert len(widths) == 5
+    for chart in "#map", "#series":  # and a finger on it can scroll the page
+        assert "pan-y" in browser.run(TOUCH_ACTION, browser.find(f"{chart} .plot"))
     assert 0.4 * width < min(widths) <= max(widths) < width
     assert_sound(browser)
 

@@ -134,6 +134,14 @@ def test_without_a_sink_a_reading_must_reach_most_nodes():
     assert fates.iloc[0].tolist() == [Fate.PARTED, *[Fate.READ] * 5]
 
 
+def test_a_map_is_filled_only_between_true_places(healthy, tmp_path):
+    healthy.truth.to_csv(tmp_path / "logs.csv")
+    (tmp_path / "logged.toml").write_text('network.topology = "disc"\nsignal = {kind = "field", readings = "logs.csv"}')
+    scattered = run(tmp_path / "logged.toml")
+    assert scattered.positions is not None
+    assert ["the colour fades" in run_page(results, "") for results in (healthy, scattered)] == [True, False]
+
+
 def test_the_strongest_links_are_kept():
     delivery = np.array([[0, 1, 0.2], [0.5, 0, 0], [0, 1, 0]])
     assert strongest_links(delivery, 2) == ([(0, 1, 75), (1, 2, 50)], 3)

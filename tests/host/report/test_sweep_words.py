@@ -38,6 +38,13 @@ def test_the_result_in_a_sentence(key, values, errors, sentence):
     assert Sweep(runs, [key], {}, 0, None).headlines()[-1] == ("Result", sentence)
 
 
+def test_nothing_is_said_of_a_setting_whose_runs_failed():
+    runs = pd.DataFrame({"rounds": [1, 2, 3], "status": ["ok", "ok", "failed"], "rmse_unread": [1, 1, np.nan]})
+    ((start, _),) = Sweep(runs, ["rounds"], {}, 0, None).findings()
+    assert start.endswith("from 1 to 2")
+    assert Sweep(runs[1:], ["rounds"], {}, 0, None).findings() == []
+
+
 def test_numbers_have_no_needless_exponent():
     values = [123.4, 1234.5, 0.00012345, 1.5e-7, 0, -25_000_000, np.nan, None]
     assert list(map(number, values)) == ["123", "1,230", "0.000123", "1.5e-07", "0", "-25,000,000", "", ""]

@@ -80,14 +80,15 @@ document.body.append(tip.box);
 addEventListener("scroll", () => tip.owner?.retell());
 
 function legendKey({kind, colour, marker, hollow, dash}) {
-  const plain = !marker && ["line", "level", "upright"].includes(kind);
+  const plain = (dash || !marker) && ["line", "level", "upright"].includes(kind);
   const key = element("i", {className: plain ? "line" : "", ariaHidden: "true"}, plain ? "" : MARKS[marker ?? (kind === "dots" ? "circle" : "square")][hollow ? 1 : 0]);
   Object.assign(key.style, {color: colour, opacity: ["band", "whiskers"].includes(kind) ? 0.35 : 1, borderTopStyle: plain ? dash ?? "" : ""});
   return key;
 }
 
 // What charts and maps share: the elements, the figure, the pointer and the keys. `own` has
-//   zoom(factor), whole(), moved(): the ranges changed, tip(x, y), pick(x, y), and key(name): true if it was used.
+//   zoom(factor), whole(), moved(): the ranges changed, tip(x, y), pick(x, y), key(name): true if it was used,
+//   and perhaps a touchAction.
 // `pick` returns how to undo it, since a double click, which only undoes the zoom, begins with a click.
 function surface(id, options, own) {
   const host = byId(id), legend = element("div", {className: "legend"});
@@ -140,6 +141,7 @@ function surface(id, options, own) {
   making = making.then(async () => {
     await new Promise(resolve => setTimeout(resolve));  // the last figure ended within a resize observer, where none may begin
     view = await Bokeh.Plotting.show(figure, plot);
+    if (own.touchAction) view.canvas_view.events_el.style.touchAction = own.touchAction;
     plot.onpointermove = event => event.buttons ? tip.hide() : self.point(...inData(event));
     plot.onpointerleave = event => event.pointerType === "mouse" && tip.owner === self && tip.hide();
     plot.onblur = () => tip.owner === self && tip.hide();
@@ -171,7 +173,7 @@ class TickWords extends Bokeh.BasicTickFormatter {
 
 // An axis has a `label`, and perhaps a `kind` ("time", "log" or "whole" for whole numbers), `names` for its whole
 // numbers, a fixed `range`, or values that it must `include`. Only the kind cannot change in `show`.
-// A layer has a `kind` of LAYERS, a `colour`, and a `name` if it is in the legend.
+// A layer has a `kind` of LAYERS, a `colour`, and a `name` if it is in the legend. A `passive` one does not stretch y.
 // `tip(x, y)` gives lines of text, `pick(x, y)` answers a click, and `moved(from, to)` a zoom. The arrow keys walk along
 // the x of the layer `walk`, and Enter picks. The y axis follows what is in view.
 function chart(id, {x, y, layers, walk, tip: tell = () => null, pick, moved}) {
@@ -185,6 +187,7 @@ function chart(id, {x, y, layers, walk, tip: tell = () => null, pick, moved}) {
       const middle = walked > from && walked < to ? walked : (from + to) / 2;
       zoom(...[-1, 1].map(side => fromLine(middle + side * factor * (to - from) / 2)));
     },
+    touchAction: "pan-y pinch-zoom",  // a finger that goes up or down scrolls the page
     whole: () => zoom(...all),
     moved() {
       if (lastView !== (lastView = String(view()))) moved?.(...view());
@@ -259,7 +262,7 @@ function chart(id, {x, y, layers, walk, tip: tell = () => null, pick, moved}) {
 
   function fit() {
     const [from, to] = view();
-    const heights = parts.filter(part => part.renderers[0].visible).flatMap(({key}) => {
+    const heights = parts.filter(part => part.renderers[0].visible && !part.layer.passive).flatMap(({key}) => {
       const columns = data[key] ?? {}, inView = (_, at) => !columns.x || ((columns.right ?? columns.x)[at] >= from && columns.x[at] <= to);
       return ["y", "low", "high"].map(name => columns[name]?.filter(inView) ?? []);
     });
@@ -268,7 +271,7 @@ function chart(id, {x, y, layers, walk, tip: tell = () => null, pick, moved}) {
     self.reset.disabled = from <= all[0] && to >= all[1];
     const across = self.plot.clientWidth, names = axes.x.names;
     drawnAxes.x.ticker.desired_num_ticks = clamp(Math.floor(across / (names ? 45 : 95)), 3, 40);
-    drawnAxes.y.ticker.desired_num_ticks = Math.ceil(self.plot.clientHeight / (axes.y.names ? 17 : 60));
+    drawnAxes.y.ticker.desired_num_ticks = Math.ceil(self.plot.clientHeight / (axes.y.names ? 16 : 60));
   }
 
   function zoom(from, to) {
@@ -315,7 +318,7 @@ function seriesChart(id, {time = true, truthName = "truth", marks = {}, pick, mo
     layers: {
       now: {kind: "upright", colour: "#00000020", width: 5},
       band: {kind: "band", name: "95% band", colour: BLUE},
-      limits: {kind: "level", name: "alarm", colour: RED, dash: "dashed"},
+      limits: {kind: "level", name: "alarm", colour: RED, dash: "dashed", passive: true},
       truth: {kind: "line", name: truthName, colour: INK, width: 1},
       estimate: {kind: "line", name: "estimate", colour: BLUE},
       readings: {kind: "dots", name: "read", colour: ORANGE, size: 3.5},

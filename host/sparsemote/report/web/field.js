@@ -31,7 +31,7 @@ function seriesOf({cells, series}, node) {
 
 function seriesWords({series}) {
   const all = `All ${count(data.rounds)} rounds`;
-  return series?.step > 1 ? `${all}, thinned to the one with the worst error in each ${count(series.step)}.` : `${all}.`;
+  return series?.step > 1 ? `${all}, thinned to the worst in each ${count(series.step)}, so few of those that were read are drawn.` : `${all}.`;
 }
 
 // The field between the nodes: each cell of the raster weighs the values of a few nodes.

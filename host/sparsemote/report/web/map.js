@@ -127,10 +127,10 @@ function nodeMap(id, {names, places, metres = true, sinks = 0, links = [], marks
     };
   };
   const dots = (name, ...styles) => {
-    const source = self.source(name, ["x", "y", "size", "colour", "station", "value"]);
+    const source = self.source(name, ["x", "y", "size", "rim", "colour", "station", "value"]);
     for (const style of styles) glyph(figure, source, "Scatter", {...xy, size: field("size"), ...style});
     return (some, size, colours = []) => source.data = {
-      station: some, x: some.map(station => spots[station][0]), y: some.map(station => spots[station][1]), size: some.map(() => size),
+      station: some, x: some.map(station => spots[station][0]), y: some.map(station => spots[station][1]), size: some.map(() => size), rim: some.map(() => radius / 3),
       colour: some.map(station => colours[station] ?? "#fff"), value: some.map(station => shown.values[station] ?? NaN),
     };
   };
@@ -139,7 +139,7 @@ function nodeMap(id, {names, places, metres = true, sinks = 0, links = [], marks
   const drawLinks = lines("links", {line_color: "#3c3c3c"}), drawOwnLinks = lines("ownLinks", {line_color: ORANGE, line_width: 1.5});
   const drawStems = lines("stems", {line_color: INK});
   const drawChosen = dots("chosen", {fill_color: "#ffffffb0", line_color: ORANGE, line_width: 3});
-  const drawNodes = dots("nodes", {fill_color: field("colour"), line_color: "#fff", line_width: 3}, {fill_color: field("colour"), line_color: "#555", line_width: 0.6});
+  const drawNodes = dots("nodes", {fill_color: field("colour"), line_color: "#fff", line_width: field("rim")}, {fill_color: field("colour"), line_color: "#555", line_width: 0.6});
   const drawSinks = dots("sinks", {marker: "diamond", fill_color: "#000", line_color: "#fff"});
   const signs = Object.entries(marks).map(([name, {name: words, colour, marker = "circle"}]) => {
     const entry = element("span", {}, legendKey({kind: "dots", colour, marker, hollow: true}), words);
@@ -178,7 +178,7 @@ function nodeMap(id, {names, places, metres = true, sinks = 0, links = [], marks
     if (!width) return;
     if (laidOut !== (laidOut = String([self.xRange.start, self.xRange.end, self.yRange.start, height, shown.chosen]))) layOut();
     const {values, range: [low, high] = usualExtent(values), ramp = VIRIDIS, chosen, unlinked = []} = shown, gone = new Set(unlinked);
-    const faint = clamp(5 / Math.sqrt(links.length), 0.1, 0.4), line = strength => ([end, other, percent]) => [spots[end], spots[other], strength * Math.sqrt(percent / 100)];
+    const faint = clamp(2.5 / Math.sqrt(links.length), 0.05, 0.4), line = strength => ([end, other, percent]) => [spots[end], spots[other], strength * Math.sqrt(percent / 100)];
     drawLinks(links.filter(([end, other]) => !gone.has(end) && !gone.has(other)).map(line(faint)));
     drawOwnLinks(links.filter(([end, other]) => end === chosen || other === chosen).map(line(1)));
     drawStems(stations.filter(station => spots[station] !== places[station]).map(station => [places[station], spots[station], 0.8]));
