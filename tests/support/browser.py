@@ -3,13 +3,18 @@
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
+if TYPE_CHECKING:
+    from selenium.webdriver import Firefox
+
 DESKTOP, PHONE = 1200, 375
 HOME = Path(sys.prefix, "firefox")  # where tools/dev.py installs it
-_PREFERENCES = {
+_PREFERENCES: dict[str, str | int] = {
     "network.dns.disabled": True,
     "network.proxy.type": 0,
     "network.captive-portal-service.enabled": False,
@@ -41,7 +46,7 @@ frame().then(() => window.drawn?.()).then(frame).then(frame).then(() => done(), 
 """
 
 
-def own_text(page):
+def own_text(page: Path) -> str:
     """A page's file without the chart library, which holds many words and tags."""
     return re.sub('<script id="library">.*?</script>', "", page.read_text("utf-8"), count=1, flags=re.DOTALL)
 
@@ -49,54 +54,56 @@ def own_text(page):
 class Browser:
     """Each action returns once the page has drawn its result. Elements are named by CSS selectors."""
 
-    def __init__(self, driver):
+    def __init__(self, driver: "Firefox") -> None:
         self.driver = driver
         driver.script.pin(_LISTEN)
 
-    def open(self, page, width=DESKTOP, height=900):
+    def open(self, page: Path | str, width: int = DESKTOP, height: int = 900) -> None:
         self.driver.browsing_context.set_viewport(self.driver.current_window_handle, {"width": width, "height": height})
         self._point(lambda pointer: pointer.move_to_location(0, 0))  # or it would rest on some chart of this page
         self.driver.get(page.as_uri() if isinstance(page, Path) else page)
         self.settle()
 
-    def settle(self):
+    def settle(self) -> None:
         assert self.driver.execute_async_script(_SETTLE) is None
 
-    def run(self, script, *arguments):
+    def run(self, script: str, *arguments: Any) -> Any:
         return self.driver.execute_script(script, *arguments)
 
-    def find(self, selector):
+    def find(self, selector: str) -> Any:
         element = self.driver.find_element("css selector", selector)
         self.run("arguments[0].scrollIntoView({block: 'center'})", element)
         self.settle()
         return element
 
-    def text(self, selector):
+    def text(self, selector: str) -> Any:
         return self.run("return document.querySelector(arguments[0]).innerText", selector)
 
-    def rows(self, selector):
+    def rows(self, selector: str) -> Any:
         """The cells' text in the body of the table that is, or is within, this element."""
         script = "return [...document.querySelectorAll(arguments[0])].map(row => [...row.cells].map(c => c.innerText))"
         return self.run(script, f"{selector} tbody tr")
 
-    def click(self, selector):
+    def click(self, selector: str) -> None:
         self.find(selector).click()
         self.settle()
 
-    def press(self, selector, keys):
+    def press(self, selector: str, keys: str) -> None:
         self.find(selector).send_keys(keys)
         self.settle()
 
-    def choose(self, selector, words):
+    def choose(self, selector: str, words: str) -> None:
         options = self.find(selector).find_elements("tag name", "option")
         next(option for option in options if option.get_property("textContent") == words).click()
         self.settle()
 
-    def drawn(self, selector):
+    def drawn(self, selector: str) -> Any:
         """What the chart library holds for this chart or map: the ranges `x` and `y`, and each layer's columns."""
         return self.run("return arguments[0].chart.contents()", self.find(selector))
 
-    def mouse(self, selector, x, y, action="move", to=None):
+    def mouse(
+        self, selector: str, x: float, y: float, action: str = "move", to: tuple[float, float] | None = None
+    ) -> None:
         """At a chart's own `x` and `y`: "move", "click", "double_click", or "drag" `to` another pair."""
         element = self.find(selector)
         start, end = (
@@ -104,7 +111,7 @@ class Browser:
             for place in ((x, y), to or (x, y))
         )
 
-        def act(pointer):
+        def act(pointer: Any) -> None:
             pointer.move_to_location(*start)
             if action == "drag":
                 pointer.pointer_down().move_to_location((start[0] + end[0]) // 2, (start[1] + end[1]) // 2)
@@ -115,23 +122,23 @@ class Browser:
         self._point(act)
         self.settle()
 
-    def _point(self, act):
+    def _point(self, act: Callable[[Any], object]) -> None:
         from selenium.webdriver import ActionChains
 
         chain = ActionChains(self.driver, duration=0)
         act(chain.w3c_actions.pointer_action)
         chain.perform()
 
-    def check(self):
+    def check(self) -> None:
         """Fail if the console had an error or a warning, or the page scrolls sideways."""
         assert self.run("return complaints") == []
         assert self.run("const root = document.documentElement; return root.scrollWidth - root.clientWidth") == 0
 
-    def screenshot(self, path):
+    def screenshot(self, path: Path) -> None:
         self.driver.get_full_page_screenshot_as_file(str(path))
 
 
-def start_firefox():
+def start_firefox() -> "Firefox":
     """Given both programs, selenium looks for none and downloads nothing."""
     if not (HOME / "bin" / "geckodriver").exists():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Firefox: run python3 tools/dev.py setup")
