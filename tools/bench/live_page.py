@@ -90,6 +90,6 @@ if __name__ == "__main__":
         firefox = Browser(driver)
         time.sleep(10)  # its own start goes on for a while
         rows = [measure(firefox, count, days) for days in (30, 365)]
-    method = f"""Headless Firefox opens the page of {count} emulated nodes, just after the sink's start, until the map and
-        a history are drawn. The folder holds copies of one day of 10-minute rounds."""
+    method = f"""Headless Firefox opens the page of {count} emulated nodes, just after the sink's start, until the map
+        and a history are drawn. The folder holds copies of one day of 10-minute rounds."""
     record("sink-year-page", "Speed", "The live page after a year", method, rows)
