@@ -11,6 +11,7 @@ from sparsemote.report.battery import battery_lines, days_in_words
 from sparsemote.report.display import Displayed
 from sparsemote.report.files import Content
 from sparsemote.report.several import joined_lines
+from sparsemote.report.wording import in_unit
 
 PLAN_TABLES = ("estimates", "std", "selected", "reported", "sites")
 POINTS_TABLES = ("points", "points_std")
@@ -78,8 +79,8 @@ class Plan(Displayed):
         if (error := summary["rmse_unread"]) is not None:
             rivals = [words.format(summary[key]) for key, words in _RIVALS.items() if summary[key] is not None]
             beside = f" ({'; '.join(rivals)})" if rivals else ""
-            lines.append(("RMSE on unread nodes", f"{error:.3g}{beside}"))
-            lines.append(("Worst error", f"{summary['worst_error']:.3g}"))
+            lines.append(("RMSE on unread nodes", in_unit(error, summary["unit"]) + beside))
+            lines.append(("Worst error", in_unit(summary["worst_error"], summary["unit"])))
             if (screened := summary["rmse_unread_screened"]) is not None and screened < 0.99 * error:
                 lines.append(
                     ("Without the wild readings", f"{screened:.3g}, and at worst {summary['worst_error_screened']:.3g}")

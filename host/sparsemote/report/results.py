@@ -10,6 +10,7 @@ from sparsemote.arrays import Floats
 from sparsemote.report.battery import battery_lines
 from sparsemote.report.display import Displayed
 from sparsemote.report.several import joined_lines
+from sparsemote.report.wording import in_unit, number
 
 RESULTS_FORMAT = 1
 RUN_TABLES = ("estimates", "std", "reference", "truth", "selected", "reported", "lapsed")
@@ -62,8 +63,8 @@ class Results(Displayed):
         if summary["rmse_unread"] is not None:
             baseline = summary["rmse_training_mean"]
             beside = "" if baseline is None else f" (the training mean gives {baseline:.3g})"
-            lines.append(("RMSE on unread nodes", f"{summary['rmse_unread']:.3g}{beside}"))
-            lines.append(("Worst error", f"{summary['worst_error']:.3g}"))
+            lines.append(("RMSE on unread nodes", in_unit(summary["rmse_unread"], summary["unit"]) + beside))
+            lines.append(("Worst error", in_unit(summary["worst_error"], summary["unit"])))
         elif summary["median_error"] is not None:
             lines.append(("Relative error, median", f"{summary['median_error']:.3g}"))
         if guarantee:
@@ -76,7 +77,7 @@ class Results(Displayed):
             word = "agree" if agreement["passed"] else "DISAGREE"
             spread = f"median {agreement['median']:.1e}, largest {agreement['largest']:.1e}"
             lines.append(("Fixed against float", f"{word}: {spread}"))
-        lines.append(("Bytes sent a node a round", f"{summary['bytes_a_node_a_round']:.0f}"))
+        lines.append(("Bytes sent a node a round", number(summary["bytes_a_node_a_round"])))
         if summary["joins"]:
             lines.append(("Joins", f"{summary['joins']}, the longest {summary['longest_join_s']:.0f} s after its boot"))
         lines += battery_lines(summary)

@@ -13,6 +13,7 @@ from scipy.special import stdtrit
 
 from sparsemote.report.display import Displayed
 from sparsemote.report.wording import listed, number, titled
+from sparsemote.scenario.loading import place_of
 
 SWEEP_FILES = ("runs.csv", "report.html")
 _MOST_LINES = 20
@@ -21,18 +22,15 @@ _LEAST_CHANGE = 0.01  # of a figure, to be worth a mention
 
 
 class Words(NamedTuple):
-    """For a figure or a varied key. A share is shown as a percentage."""
+    """For a figure or a varied key."""
 
     name: str
     unit: str = ""
+    scale: int = 1  # 100 for a share that is shown as a percentage
 
     @property
     def title(self) -> str:
         return titled(self.name[0].upper() + self.name[1:], self.unit)
-
-    @property
-    def scale(self) -> int:
-        return 100 if self.unit == "%" else 1
 
     def of(self, value: Any, digits: int = 3) -> str:
         if isinstance(value, bool | np.bool_):
@@ -45,8 +43,8 @@ class Words(NamedTuple):
 _ERROR, _ENERGY = "rmse_unread", "joules_a_node_a_round"
 _FIGURES = {
     "median_error": Words("median relative error"),
-    "nodes_complete": Words("share of results from all readings", "%"),
-    "coverage_95": Words("share within the 95% error bars", "%"),
+    "nodes_complete": Words("share of results from all readings", "%", 100),
+    "coverage_95": Words("share within the 95% error bars", "%", 100),
     "bytes_a_node_a_round": Words("traffic a node a round", "bytes"),
     _ENERGY: Words("energy a node a round", "J"),
     "period_s": Words("period of a round", "s"),
@@ -55,15 +53,15 @@ _FIGURES = {
     "lifetime_rounds": Words("time that the batteries lasted", "rounds"),
 }
 _KEYS = {
-    "channel.loss": Words("frame loss", "%"),
-    "channel.duty_cycle": Words("duty cycle", "%"),
+    "channel.loss": Words("frame loss", "%", 100),
+    "channel.duty_cycle": Words("duty cycle", "%", 100),
     "channel.model": Words("channel model"),
     "channel.bitrate": Words("bit rate", "bit/s"),
     "network.nodes": Words("number of nodes"),
     "network.degree": Words("number of neighbours"),
     "selection.count": Words("number of nodes read a round"),
     "selection.policy": Words("selection policy"),
-    "selection.lifetime": Words("promised share of the longest life", "%"),
+    "selection.lifetime": Words("promised share of the longest life", "%", 100),
     "selection.heartbeat": Words("heartbeat", "rounds"),
     "signal.rows": Words("number of projections a node"),
     "signal.kind": Words("kind of signal"),
@@ -80,6 +78,9 @@ _UNITS = {
 
 def key_words(key: str) -> Words:
     """A key's name ends with its unit, if it has one."""
+    if (place := place_of(key))[2:]:  # of one quantity
+        name, inner = place[1:3] if place[0] == "quantities" else place[2:0:-1]
+        return (own := key_words(inner))._replace(name=f"{own.name} of {name}")
     *words, last = key.rpartition(".")[2].split("_")
     plain = Words(" ".join(words), _UNITS[last]) if words and last in _UNITS else Words(" ".join([*words, last]))
     return _KEYS.get(key, plain)

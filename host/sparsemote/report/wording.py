@@ -23,3 +23,7 @@ def counted(count: int, noun: str) -> str:
 def listed(parts: list[str]) -> str:
     """A, B and C."""
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def in_unit(value: float, unit: str | None) -> str:
+    return f"{value:.3g} {unit}" if unit else f"{value:.3g}"
