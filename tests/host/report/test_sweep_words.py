@@ -41,7 +41,7 @@ def test_the_result_in_a_sentence(key, values, errors, sentence):
 def test_an_error_of_humidity_is_no_share():
     runs = pd.DataFrame({"selection.tolerance.rh": [1, 4], "status": "ok", "rmse_unread": [0.5, 2], "unit": "%"})
     assert Sweep(runs, ["selection.tolerance.rh"], {}, 0, None).headlines()[-1][1] == (
-        "As the tolerance of rh goes from 1 to 4, the RMSE on unread nodes rises from 0.5% to 2%."
+        "As the tolerance of rh goes from 1 to 4, the RMSE on unread nodes rises from 0.5% to 2% (4 times)."
     )
 
 
