@@ -95,4 +95,4 @@ def command(monkeypatch, capsys, tmp_path):
 @pytest.fixture
 def bare_plans(monkeypatch):
     """Without the four ways, which take most of a small plan's time."""
-    monkeypatch.setattr("sparsemote.planning.plan.compare_ways", lambda planner, played: None)
+    monkeypatch.setattr("sparsemote.planning.plan.compare_ways", lambda planner, keys, played: None)

@@ -169,7 +169,7 @@ def _result(planner: Planner, choice: Choice, battery: dict[str, Any], handover:
         "baselines": compared.reset_index().to_dict("records"),
         "curve": choice.curve.reset_index().to_dict("records"),
         "promises": choice.promises.reset_index().to_dict("records"),
-        "ways": compare_ways(planner, played) if weighs_ways else None,
+        "ways": compare_ways(planner, keys, played) if weighs_ways else None,
         "full_turn": site.world.model.turn,
         "faults": faults,
         "events": events,

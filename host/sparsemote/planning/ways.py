@@ -1,9 +1,8 @@
 """Four ways to make batteries last, on the same hardware and rows: how long does each last at the same error?
 
-Every point is a replay. Each way's setting is found by bisection, and the points on the way there make its curve.
+Every point is a replay. Each way's setting is found by interpolation, and the points on the way there make its curve.
 """
 
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -30,6 +29,7 @@ _USUAL_CELL_MAH = 2400
 _TOLERANCES = np.geomspace(1, 16, 31)  # times the RMSE that is aimed at
 _LEAST_TOLERANCE = 4  # sensor steps
 _WAITS = np.geomspace(1, 32, 40)  # rounds
+_LEAST_SLOPE = 0.25  # of the logarithm of an error against that of a setting: chance can make it seem less
 _WORK = 40_000  # rounds times nodes, for each replay
 
 
@@ -45,7 +45,7 @@ class Point:
     fits_the_air: bool  # on average
 
 
-def compare_ways(planner: Planner, played: Replay) -> dict[str, Any] | None:
+def compare_ways(planner: Planner, keys: SelectionKeys, played: Replay) -> dict[str, Any] | None:
     """At the error that the user aims at, or else the plan's. None if the hardware can make no star."""
     question, site = planner.question, _as_star(planner.site)
     rounds = min(len(played), int(np.clip(_WORK / len(planner.site.ids), 60, 1200)))
@@ -53,15 +53,19 @@ def compare_ways(planner: Planner, played: Replay) -> dict[str, Any] | None:
     if not (site and aim > 0):
         return None
     ways = _Ways(planner.at(site), rounds)
+    if question.tolerance and keys == planner.watch and planner.site.base.stations.star:
+        ways.known[repr(keys)] = played.first(rounds)
     least = _LEAST_TOLERANCE * site.world.model.step
     bounds = _rounded(_TOLERANCES * max(aim, least))
-    settings: dict[str, tuple[Callable[[Any], Point], Sequence[float]]] = {
-        SCHEDULE: (ways.schedule, range(site.most_on_air, 0, -1)),
-        TOLERANCE: (ways.tolerance, bounds),
-        SEND_ON_DELTA: (ways.on_delta, bounds),
-        LESS_OFTEN: (ways.less_often, _rounded(_WAITS)),
+    count = planner.usual_count(keys, played)
+    # Each search begins near where it should end: a reading within T of its forecast is off by about T / 2.
+    settings: dict[str, tuple[Callable[[Any], Point], Sequence[float], float]] = {
+        SCHEDULE: (ways.schedule, range(site.most_on_air, 0, -1), count),
+        TOLERANCE: (ways.tolerance, sorted({*bounds, question.tolerance or bounds[0]}), question.tolerance or 2 * aim),
+        SEND_ON_DELTA: (ways.on_delta, bounds, 2 * aim),
+        LESS_OFTEN: (ways.less_often, _rounded(_WAITS), len(site.ids) / count),
     }
-    points = [point for play, tried in settings.values() for point in _search(play, tried, aim)]
+    points = [point for search in settings.values() for point in _search(*search, aim)]
     if question.tolerance:
         points += [ways.tolerance(question.tolerance), ways.on_delta(question.tolerance)]
     points = sorted(set(points), key=_by_way_and_setting)
@@ -90,6 +94,7 @@ def compare_ways(planner: Planner, played: Replay) -> dict[str, Any] | None:
 class _Ways:
     def __init__(self, planner: Planner, rounds: int) -> None:
         self._planner, self._site, self._rounds = planner, planner.site, rounds
+        self.known: dict[str, Replay] = {}  # by their keys
 
     def schedule(self, count: int) -> Point:
         share = self._planner.question.lifetime or DEFAULT_LIFETIME
@@ -107,7 +112,9 @@ class _Ways:
         return self._point(LESS_OFTEN, wait, played, self._site.base.costs, shares)
 
     def _of_keys(self, way: str, setting: float, keys: SelectionKeys) -> Point:
-        played, setup = self._planner.baseline(keys, self._rounds), self._site.selecting(keys)
+        if repr(keys) not in self.known:
+            self.known[repr(keys)] = self._planner.baseline(keys, self._rounds)
+        played, setup = self.known[repr(keys)], self._site.selecting(keys)
         return self._point(way, setting, played, setup.costs, steady_shares(setup, played.sent))
 
     def _point(self, way: str, setting: float, played: Replay, costs: Costs, shares: Floats) -> Point:
@@ -118,18 +125,21 @@ class _Ways:
         )
 
 
-def _search(play: Callable[[Any], Point], settings: Sequence[float], aim: float) -> list[Point]:
-    """The settings run from the dearest to the cheapest."""
-    points: dict[float, Point] = {}
-
-    def misses_the_aim(setting: float) -> bool:
-        points[setting] = points.get(setting) or play(setting)
-        return points[setting].rmse_all > aim
-
+def _search(play: Callable[[Any], Point], settings: Sequence[float], start: float, aim: float) -> list[Point]:
+    """For the cheapest setting that meets the aim. They run from the dearest. Errors go nearly as their power."""
+    scale, points = np.abs(np.log(np.divide(settings, settings[0]))), dict[int, Point]()
+    meets, misses, place = -1, len(settings), int(np.abs(np.log(np.divide(settings, start))).argmin())
     with suppress(InputError):  # the sensor or the air allows no such setting
-        last = max(0, bisect_left(settings, True, key=misses_the_aim) - 1)
-        for other in (last // 2, (last + len(settings)) // 2):  # so that the curve has two sides
-            misses_the_aim(settings[other])
+        while meets < place < misses:
+            points[place] = play(settings[place])
+            meets, misses = (meets, place) if points[place].rmse_all > aim else (place, misses)
+            excess = {tried: np.log(point.rmse_all / aim + 1e-9) for tried, point in points.items()}
+            near, *others = sorted(excess, key=lambda tried: abs(excess[tried]))
+            slope = (excess[others[0]] - excess[near]) / (scale[others[0]] - scale[near]) if others else 1
+            reach = scale[near] - excess[near] / max(slope, _LEAST_SLOPE)
+            place = min(max(int(np.searchsorted(scale, reach + 1e-9)) - 1, meets, 0), misses - 1)
+        if (cheaper := (max(meets, 0) + len(settings)) // 2) > max(points):  # so that the curve shows where it leads
+            points[cheaper] = play(settings[cheaper])
     return list(points.values())
 
 

@@ -24,6 +24,8 @@ from sparsemote_node.link.words import NO_READING
 _DEVIATIONS_95 = 1.96
 _WIDEST_BAR = 0.92  # of a band's half width: it holds 92% of an even spread, and 99% of a triangular one
 _CAUTION = 0.8  # a filter that learns mostly from silence is too sure of itself, the more so the tighter the band
+# NumPy takes plain numbers several times as fast as it does the members of an enumeration.
+_REPORTED, _QUIET, _UNCONFIRMED, _NO_READING, _OVERDUE = map(int, Standing)
 
 
 class Report(NamedTuple):
@@ -75,6 +77,7 @@ class Bands:
         self._forecaster = None if terms.tolerance is None else rehearsed(terms, history, day)
         self._known = np.zeros(nodes, bool)  # reported or quiet, in the last round that was observed
         self._copies: dict[int, _Copy] = {}
+        self._forecasts: dict[int, bytes] = {}  # that `prepare` has made
         self._quiet_rounds = np.zeros(nodes, int)  # for which each node was taken for quiet since its last report
         self._quiet_cells = self._reports = 0
         self._closed = False  # this round has been observed
@@ -92,6 +95,16 @@ class Bands:
             self._forecaster.next_round(self._known)
         return self._tracker.predict()
 
+    def prepare(self, reports: dict[int, Report]) -> None:
+        """These are about to be taken. Their forecasts cost far less together than one at a time."""
+        reports = {node: report for node, report in reports.items() if report.steps != NO_READING}
+        if self._forecaster and reports:
+            readings = np.array([report.steps for report in reports.values()], float)
+            trends = [report.trend for report in reports.values()]
+            self._forecasts = dict(
+                zip(reports, self._forecaster.forecast(np.array(list(reports)), readings, trends), strict=True)
+            )
+
     def take(self, node: int, report: Report, rest: int) -> bytes:
         """Return the forecast for the answer. `rest` is the most rounds that the node waits after a failed wake."""
         steps, earlier = report.steps, self._copies.get(node)
@@ -102,13 +115,14 @@ class Bands:
         if missed or (self._closed and self._quiet_rounds[node]):
             self.news.append(Gap(node, int(self._quiet_rounds[node]) if missed else 1))
         self._quiet_rounds[node], self.unsaved = 0, True
-        reading = np.array(np.nan if steps == NO_READING else steps)
-        if steps != NO_READING and (side := int(self.terms.sides(reading))) != self.sides[node]:
+        if steps != NO_READING and (side := int(self.terms.sides(np.array(steps)))) != self.sides[node]:
             self.sides[node] = side
             self.news.append(Alarm(node, side, steps * self.terms.step))
         forecast = bytes(FORECAST_BYTES if self._forecaster else 0)
         if self._forecaster and steps != NO_READING:
-            [forecast] = self._forecaster.forecast(np.array([node]), np.array([steps], float), [report.trend])
+            if node not in self._forecasts:
+                self.prepare({node: report})
+            forecast = self._forecasts.pop(node)
         wait = max(rest, 2) if missed or report.failures == RESTING else 1
         self._copies[node] = self._copy(steps, forecast, self.round, self.round + wait, self.round + rest + 1)
         return forecast
@@ -124,21 +138,21 @@ class Bands:
 
     def observe(self, rows: Indices, readings: Floats) -> Estimate:
         terms, nodes, self._closed = self.terms, len(self.sides), True
-        least, most, standings = np.full(nodes, -np.inf), np.full(nodes, np.inf), np.full(nodes, Standing.OVERDUE)
+        least, most, standings = np.full(nodes, -np.inf), np.full(nodes, np.inf), np.full(nodes, _OVERDUE)
         for node, copy in self._copies.items():
-            standings[node] = self._standing(copy)
-            if standings[node] == Standing.QUIET and terms.tolerance is not None:
-                centre = copy.band.centre(self.round - copy.round)
-                least[node], most[node] = centre - copy.band.leeway(), centre + copy.band.leeway()
-        standings[rows] = Standing.REPORTED
+            standings[node] = standing = self._standing(copy)
+            if standing == _QUIET and terms.tolerance is not None:
+                centre, leeway = copy.band.centre(self.round - copy.round), copy.band.leeway()
+                least[node], most[node] = centre - leeway, centre + leeway
+        standings[rows] = _REPORTED
         zones = terms.zones(self.sides)
         least, most = np.maximum(least, zones[0]), np.minimum(most, zones[1])
-        standings[(standings == Standing.QUIET) & (least > most)] = Standing.OVERDUE  # no reading would keep it quiet
-        quiet = standings == Standing.QUIET
+        standings[(standings == _QUIET) & (least > most)] = _OVERDUE  # no reading would keep it quiet
+        quiet = standings == _QUIET
         self._quiet_rounds += quiet
         self._quiet_cells, self._reports = self._quiet_cells + int(quiet.sum()), self._reports + len(rows)
         bounds = Bounds(np.where(quiet, least - 0.5, -np.inf), np.where(quiet, most + 0.5, np.inf)).times(terms.step)
-        self._known = standings <= Standing.QUIET
+        self._known = standings <= _QUIET
         estimate = self._tracker.observe(rows, readings, bounds)
         return self._guaranteed(estimate, bounds, standings)
 
@@ -174,17 +188,17 @@ class Bands:
         band.begin(start, forecast)
         return _Copy(band, round_, start, forecast, sure_from, until)
 
-    def _standing(self, copy: _Copy) -> Standing:
+    def _standing(self, copy: _Copy) -> int:
         if self.round >= copy.until:
-            return Standing.OVERDUE
+            return _OVERDUE
         if copy.start == NO_READING:
-            return Standing.NO_READING
-        return Standing.QUIET if copy.answered and self.round >= copy.sure_from else Standing.UNCONFIRMED
+            return _NO_READING
+        return _QUIET if copy.answered and self.round >= copy.sure_from else _UNCONFIRMED
 
     def _guaranteed(self, estimate: Estimate, bounds: Bounds, standings: Indices) -> Estimate:
         """An estimate must be within the tolerance of both ends of its band, which leaves the tracker little room."""
         terms, values, std = self.terms, estimate.values.copy(), estimate.std.copy()
-        quiet, lapsed = standings == Standing.QUIET, standings > Standing.QUIET
+        quiet, lapsed = standings == _QUIET, standings > _QUIET
         if terms.tolerance is not None:
             middles = (bounds.least[quiet] + bounds.most[quiet]) / 2
             halves, leads = bounds.most[quiet] - middles, np.nan_to_num(values[quiet] - middles)

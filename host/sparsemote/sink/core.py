@@ -64,6 +64,7 @@ class SinkCore:
         """With no policy, every node reports. Required nodes are never rested, and forbidden ones never asked."""
         self._nodes = nodes
         self._tracker = tracker
+        self._learning = tracker if isinstance(tracker, Learning) else None
         self._policy = policy
         self._count = count
         self._budget = budget
@@ -132,7 +133,7 @@ class SinkCore:
 
     def _lengthen_promise(self, belief: Belief, able: Flags) -> None:
         if isinstance(self._policy, LifetimePolicy) and self._policy.review_is_due() and self._energy_j is not None:
-            field = self._tracker.motion(self._count) if isinstance(self._tracker, Learning) else belief
+            field = self._learning.motion(self._count) if self._learning else belief
             if field:
                 self._policy.lengthen(field, self._energy_j, able, self._count)
 

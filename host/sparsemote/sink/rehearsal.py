@@ -1,5 +1,7 @@
 """A watch played over the history, so that the forecasts are good from the first round."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -29,11 +31,12 @@ def rehearsed(terms: Terms, history: Floats, day: float | None) -> Forecaster:
     for row, real in zip(np.rint(filled.to_numpy()), ~np.isnan(rows), strict=True):
         ages += 1
         sent, trends = [], []
-        for node in np.flatnonzero(~np.isnan(row)).tolist():
-            bands[node].pass_turns(1)
-            if not bands[node].look(int(row[node])) or ages[node] >= DEFAULT_HEARTBEAT:
-                sent.append(node)
-                trends.append(bytes(trend[: bands[node].write_trend(trend, 0)]))
+        for node, (band, reading, age) in enumerate(zip(bands, row.tolist(), ages.tolist(), strict=True)):
+            if not math.isnan(reading):
+                band.pass_turns(1)
+                if not band.look(int(reading)) or age >= DEFAULT_HEARTBEAT:
+                    sent.append(node)
+                    trends.append(bytes(trend[: band.write_trend(trend, 0)]))
         for node, forecast in zip(sent, forecaster.forecast(np.array(sent, np.intp), row[sent], trends), strict=True):
             bands[node].begin(int(row[node]), forecast)
         ages[sent] = 0

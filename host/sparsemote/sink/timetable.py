@@ -22,7 +22,6 @@ from sparsemote.selection.rota import Prospect, Rota
 from sparsemote.selection.shares import Motion
 from sparsemote.sink.core import SinkCore
 from sparsemote.tracking.model import Estimate
-from sparsemote.tracking.tracker import Learning
 
 _NONE = -2  # in place of a round: the first is 0, and before it the timetable is in round -1
 _HORIZON = 4  # rotations that are drafted at most, where shares say when the other nodes are due
@@ -184,10 +183,8 @@ class Timetable(SinkCore):
 
     def _follow_motion(self) -> None:
         """Once a rotation, and as soon as the tracker has learned it."""
-        if not self._policy or not isinstance(self._tracker, Learning):
-            return
-        if not self._motion or self._round % self.usual_gap == 0:
-            known, self._motion = self._motion, self._tracker.motion(self._places)
+        if self._policy and self._learning and (not self._motion or self._round % self.usual_gap == 0):
+            known, self._motion = self._motion, self._learning.motion(self._places)
             if bool(known) != bool(self._motion):
                 self._beyond = None
 

@@ -162,25 +162,25 @@ class Watchers:
 
     def report(self, steps: Indices, asked: Indices) -> Indices:
         """Each node looks at its readings. Returns those that report, which have then been answered."""
-        core, due, sent = self._core, set(asked.tolist()), []
-        words, readings = bytearray(to_words(steps)), steps.reshape(len(self._bands), -1)
+        core, due, sent, trend = self._core, set(asked.tolist()), dict[int, list[Report]](), bytearray(TREND_BYTES)
+        words, readings = bytearray(to_words(steps)), steps.reshape(len(self._bands), -1).tolist()
         for node, bands in enumerate(self._bands):
             for band in bands:
                 band.pass_turns(1)
             if not all_within(bands, words, node * len(bands) * WORD_BYTES) or node in due:
-                self._exchange(node, bands, readings[node].tolist())
-                sent.append(node)
+                pairs = zip(bands, readings[node], strict=True)
+                sent[node] = [Report(reading, bytes(trend[: band.write_trend(trend, 0)])) for band, reading in pairs]
+        for place, copies in enumerate(core.bands):
+            copies.prepare({node: reports[place] for node, reports in sent.items()})
+        for node, reports in sent.items():
+            self._exchange(node, reports)
         core.clear_news()
-        return np.array(sent, np.intp)
+        return np.array(list(sent), np.intp)
 
-    def _exchange(self, node: int, bands: list[Band], readings: list[int]) -> None:
-        core, trend = self._core, bytearray(TREND_BYTES)
-        reports = [
-            Report(reading, bytes(trend[: band.write_trend(trend, 0)]))
-            for band, reading in zip(bands, readings, strict=True)
-        ]
+    def _exchange(self, node: int, reports: list[Report]) -> None:
+        core = self._core
         forecasts = core.take(node, reports)
         core.answered(node, core.order(node))
-        for band, terms, reading, forecast in zip(bands, self._terms, readings, forecasts, strict=True):
+        for band, terms, report, forecast in zip(self._bands[node], self._terms, reports, forecasts, strict=True):
             band.take_terms(terms, 0)
-            band.begin(reading, forecast)
+            band.begin(report.steps, forecast)

@@ -39,7 +39,7 @@ class Estimate:
 
     @property
     def lapsed(self) -> Flags | None:
-        return None if self.standings is None else self.standings > Standing.QUIET
+        return None if self.standings is None else self.standings > Standing.QUIET.value
 
 
 @dataclass(frozen=True)

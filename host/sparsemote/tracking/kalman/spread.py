@@ -5,7 +5,6 @@ are otherwise far too small, and a filter trusts them most.
 """
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from sparsemote.arrays import Floats
 from sparsemote.selection.covariance import MOST_IN_FULL, Covariance, Modal, independent, scaled
@@ -47,12 +46,20 @@ def strongest(rows: Floats, count: int) -> Floats:
     return directions
 
 
+def _ascending(values: Floats) -> Floats:
+    """Their isotonic regression: at each place, the largest of the least means of the runs that hold it."""
+    sums, places = np.concatenate([[0], np.cumsum(values)]), np.arange(len(values) + 1)
+    means = (sums[1:] - sums[:-1, None]) / np.maximum(places[1:] - places[:-1, None], 1)  # [first, last]
+    least = np.minimum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
+    return np.asarray(np.maximum.accumulate(least).diagonal())
+
+
 def _in_full(rows: Floats) -> Floats:
     grams = np.array([fold.T @ fold for fold in np.array_split(rows, FOLDS)])
     whole = grams.sum(axis=0)
     axes = np.linalg.eigh(whole - grams)[1]
     held_out, directions = np.sum(axes * (grams @ axes), axis=(0, 1)) / len(rows), np.linalg.eigh(whole)[1]
-    return np.asarray((directions * (isotonic_regression(held_out).x + _LEAST_SHARE)) @ directions.T)
+    return np.asarray((directions * (_ascending(held_out) + _LEAST_SHARE)) @ directions.T)
 
 
 def _by_modes(rows: Floats, modes: int) -> Modal:
@@ -66,5 +73,5 @@ def _by_modes(rows: Floats, modes: int) -> Modal:
         held_out += np.einsum("tk,tk->k", strengths, strengths) / len(rows)
         own += np.einsum("tn,tn->n", rest, rest) / len(rows) * nodes / (nodes - modes)
     directions = strongest(rows, modes)
-    variances = np.maximum(isotonic_regression(held_out, increasing=False).x - own @ directions**2, _LEAST_SHARE)
+    variances = np.maximum(-_ascending(-held_out) - own @ directions**2, _LEAST_SHARE)
     return Modal(directions * np.sqrt(variances), own + _LEAST_SHARE)
