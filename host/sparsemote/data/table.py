@@ -30,6 +30,8 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 _remarks: ContextVar[dict[str, dict[str, None]] | None] = ContextVar("remarks", default=None)  # and their sources
 
+_CELLS_AT_ONCE = 10_000  # which stay in the processor's cache
+
 Cells = NDArray[np.object_]
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.intp]  # each row's place in a list of ids or other cells
@@ -164,6 +166,8 @@ class Table:
 
         With `any_word`, a cell with no digit is a gap too, in a column that is clearly one of numbers.
         """
+        if not missing and (plain := self._plain_numbers(columns)) is not None:
+            return plain
         values = np.empty((len(columns), len(self.lines)))
         markers = {marker.strip().lower() for marker in missing}
         blanks = [number for number in map(to_number, markers) if math.isfinite(number)]
@@ -188,6 +192,20 @@ class Table:
         if said:
             warn(self.source, f"{some(sorted(said))} is taken for no reading")
         return values.T
+
+    def _plain_numbers(self, columns: Sequence[int]) -> NDArray[np.float64] | None:
+        """If every cell is empty or a plain number. They are taken by rows, as they lie in memory."""
+        parts = [self.columns[column] for column in columns]
+        if self.separator == ";" or len(parts) < 2 or any(part.dtype != object for part in parts):
+            return None
+        values, rows = np.empty((len(self.lines), len(parts))), max(_CELLS_AT_ONCE // len(parts), 100)
+        for first in range(0, len(values), rows):
+            cells = np.column_stack([part[first : first + rows] for part in parts]).ravel()
+            numbers = to_numbers(cells)
+            if "," in "".join(cells.tolist()) or any(cells[~np.isfinite(numbers)]):
+                return None
+            values[first : first + rows] = numbers.reshape(-1, len(parts))
+        return values
 
     def _check_decimal_mark(self, columns: Sequence[int], cells: list[str]) -> None:
         usual, unusual = ",." if self.separator == ";" else ".,"
@@ -239,7 +257,7 @@ def to_numbers(cells: Cells) -> NDArray[np.float64]:
     """As `to_number`, which takes twice as long where the cells are plain."""
     numbers, filled = np.full(len(cells), np.nan), cells != ""
     with suppress(ValueError):
-        if "_" not in "".join(cells):
+        if "_" not in "".join(cells.tolist()):
             numbers[filled] = cells[filled].astype(np.float64)
             return numbers
     return np.fromiter(map(to_number, cells), np.float64, len(cells))

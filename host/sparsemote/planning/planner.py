@@ -34,7 +34,7 @@ from sparsemote.tracking.tracker import Tracker
 CHANCE = 0.05  # the share by which an error commonly moves with the nodes that happen to be read
 _VALIDATED_SHARE = 0.3  # of the history
 _VALIDATION_ROWS = 600  # that teach the tracker on which two policies are tried
-_SIDE_WORK = 8_000  # rounds times nodes, for a replay that only stands beside the plan
+_SIDE_WORK = 6_000  # rounds times nodes, for a replay that only stands beside the plan
 _SEARCH_WORK = 100_000  # and for one from which a count is recommended
 
 
