@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 import sparsemote
 from sparsemote.fixed.checked import KernelFault, checked
 from sparsemote.fixed.cortex import on_cortex
-from sparsemote.fixed.kernels import bindings, compiled, using
+from sparsemote.fixed.kernels import bindings, machine_code, using
 from sparsemote_node.link import framing
 from tests.support.networks import emulator_of, setup_of
 from tests.support.recording import Call, Recorder, big_integers, is_kernel
@@ -160,7 +160,11 @@ def test_the_workloads_call_every_kernel(watched):
     assert {name_of(call.kernel) for call in watched[0]} == written
 
 
-@pytest.mark.parametrize("copy_of", [compiled, on_cortex], ids=["numba", "cortex-m0"])
+def as_the_emulator_calls(kernel):
+    return lambda *arguments: machine_code(kernel, arguments)(*arguments)
+
+
+@pytest.mark.parametrize("copy_of", [as_the_emulator_calls, on_cortex], ids=["numba", "cortex-m0"])
 def test_an_engine_on_the_host_agrees_with_cpython(cases, copy_of):
     assert differing(cases, [call.outcome(copy_of) for call, _ in cases]) == set()
 

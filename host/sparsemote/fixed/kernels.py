@@ -7,8 +7,7 @@ so rebinding those names changes how every node in this process computes.
 import importlib
 import pkgutil
 import re
-from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, cast
@@ -20,7 +19,6 @@ from sparsemote_node.viper import KERNELS
 Kernel = Callable[..., int]
 Binding = tuple[dict[str, Any], str, Kernel]
 _DRIVER = re.compile(r"\.(radio|sensor|board)\.(?!shim)")
-_POINTERS = {1: bytearray(), 2: array("H"), 4: array("i")}
 
 
 @cache
@@ -53,20 +51,26 @@ def compile_kernels() -> None:
 
 
 def _first_call(names: dict[str, Any], name: str, kernel: Kernel, *arguments: Any) -> int:
-    """Bind the name to the machine code itself: numba's look at the types would cost more than most kernels do.
+    names[name] = code = machine_code(kernel, arguments)
+    return code(*arguments)
+
+
+def machine_code(kernel: Kernel, arguments: Sequence[Any]) -> Kernel:
+    """For arguments like these. It is called directly: numba's look at the types would cost more than most kernels do.
 
     So a pointer is taken on trust from then on, as viper takes it. `checked` is what finds one of the wrong kind.
     """
     import numba
 
+    from sparsemote.fixed.pointers import BY_ITEM_BYTES
+
     declared = list(kernel.__annotations__.values())
     signature = tuple(
-        numba.int64 if kind is int else numba.typeof(_POINTERS[memoryview(value).itemsize])
+        numba.int64 if kind is int else BY_ITEM_BYTES[memoryview(value).itemsize]
         for kind, value in zip(declared[:-1], arguments, strict=True)
     )
     code: Kernel = cast(Any, compiled(kernel)).compile(signature)
-    names[name] = code
-    return code(*arguments)
+    return code
 
 
 @contextmanager
