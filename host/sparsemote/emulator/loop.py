@@ -325,7 +325,8 @@ class Emulator:
     def _leave_deep_sleep(self, node: int, tick: int) -> None:
         """It boots anew, from what it kept."""
         saved, slept_tick = self._retained.pop(node)
-        seed, away_ms = self._rng.bytes(SEED_BYTES), tick - slept_tick & TICK_MASK
+        seed = self._rng.bit_generator.random_raw(SEED_BYTES // 8).tobytes()  # in a tenth of the time of `bytes`
+        away_ms = tick - slept_tick & TICK_MASK
         self.meter.pay(node, energy.WAKE, 1)
         self.nodes[node].boot(b"", self._keys[node], seed, tick, self._modem.wake_ms, BY_OTHER, saved, away_ms)
 
