@@ -33,9 +33,10 @@ class InProcessPort:
     def ask(self, command: bytes) -> bytes:
         """The same messages as through `write` and `read`, without the framing and CRC that a serial line needs."""
         try:
-            return bytes(self._shim.reply[1 : self._shim.obey(bytearray(command), len(command))])
+            end = self._shim.obey(bytearray(command), len(command))
         except Exception as error:
             raise self._failure() from error
+        return bytes(self._shim.reply[1:end]) if end > 1 else b""
 
     def _failure(self) -> NodeError:
         return NodeError(f"node {self._name} failed:\n{traceback.format_exc()}")

@@ -57,7 +57,7 @@ class Radio:
         buffering_ms, airtime_ms = self.times_ms(len(data))
         start_ms = now_ms + buffering_ms
         end_ms = start_ms + airtime_ms
-        self._log.extend((sender, start_ms, end_ms, len(data), 0))
+        self._log.fromlist([sender, start_ms, end_ms, len(data), 0])
         sent = Transmission(sender, start_ms, end_ms, data, len(self._log), [])
         before, self._on_air = self._on_air, [sent]
         for other in before:
