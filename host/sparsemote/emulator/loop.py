@@ -15,7 +15,7 @@ import numpy as np
 
 from sparsemote.arrays import Flags, Indices
 from sparsemote.channels import Frame
-from sparsemote.emulator import energy
+from sparsemote.emulator import energy, inboxes
 from sparsemote.emulator.capture import Capture
 from sparsemote.emulator.clocks import Clocks
 from sparsemote.emulator.faults import Outage, plan_faults
@@ -117,6 +117,10 @@ class Emulator:
         self._keys = [deployment.node_key(self.key, node) for node in range(len(nodes))]
         self._deep_sleeps, self._boot_ms = keys.deep_sleeps, boot_ms(keys)
         self._retained: dict[int, tuple[bytes, int]] = {}  # by each node in deep sleep, with its tick then
+        self._inboxes = None
+        calm = not (keys.cold_start or self._clocks.drifting or self.faults.outages or self.faults.channel)
+        if calm and not self._sink_keeps_time and len(nodes) >= inboxes.FEWEST_NODES:
+            self._inboxes = inboxes.Inboxes(deployment.settings, lambda ms, node: self._at(ms, self._catch_up, node))
         self._wiretap: Wiretap | StarWiretap
         if self._star:
             self._wiretap = StarWiretap(self._keys, keys.modem.packets)
@@ -259,6 +263,8 @@ class Emulator:
 
     def _wake(self, station: int) -> None:
         now_ms = self.now_ms
+        if self._inboxes and self._wake_ms[station] == now_ms:
+            self._catch_up(station)
         if self._wake_ms[station] != now_ms:  # the station has since asked for another time
             return
         self._wake_ms[station] = -1
@@ -279,6 +285,9 @@ class Emulator:
         up, since_ms, arrived_ms = self._up, self._listening_since_ms, sent.start_ms + delay_ms
         listeners = [station for station in stations if since_ms[station] <= arrived_ms and up[station]]
         reached = self.radio.reached(sent, listeners)
+        if self._inboxes:
+            heard = inboxes.Heard(self.now_ms, arrived_ms, sent.data, sent.end_ms - sent.start_ms)
+            reached = self._inboxes.hold(reached, heard)
         if not self.faults.channel:
             self._hear(reached, sent.data, sent.end_ms - sent.start_ms)
             return
@@ -311,6 +320,19 @@ class Emulator:
                     self._follow(station, state)
                     if state.wanted_sample >= 0:
                         self._sense(station, tick_of(station, now_ms), state)
+
+    def _catch_up(self, node: int) -> None:
+        """Go through the frames that have waited for it, and the wakes that it asks for on the way."""
+        assert self._inboxes
+        present_ms, traced, wake_ms, alone = self.now_ms, len(self.capture.data), self._wake_ms, [node]
+        for time_ms, began_ms, heard, airtime_ms in [*self._inboxes.take(node), (present_ms, 0, b"", 0)]:
+            while 0 <= wake_ms[node] < time_ms:
+                self.now_ms = wake_ms[node]
+                self._wake(node)
+            self.now_ms = time_ms
+            if heard and self._listening_since_ms[node] <= began_ms:
+                self._hear(alone, heard, airtime_ms)
+        assert len(self.capture.data) == traced, "a node sent outside its slot"
 
     def _serve_sink(self, heard: bytes) -> None:
         sink, station, now_ms = self.sink, len(self.nodes), self.now_ms

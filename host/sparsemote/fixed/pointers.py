@@ -12,7 +12,7 @@ from numba.extending import NativeValue, models, register_model, unbox
 class Pointer(types.CPointer):  # type: ignore[misc]
     def __init__(self, item: Any) -> None:
         super().__init__(item)
-        self.name = f"viper {self.name}"
+        self.name = f"viper {item}*"
 
 
 register_model(Pointer)(models.PointerModel)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sparsemote.emulator import sharing
+from sparsemote.emulator import inboxes, sharing
 from sparsemote.emulator.backends import InProcessPort, node_behind
 from sparsemote.emulator.loop import Emulator
 from sparsemote.sink import spokes
@@ -12,6 +12,7 @@ from sparsemote_node.link.cipher import Siv
 from sparsemote_node.link.frames import Link
 from sparsemote_node.peer import Peer
 from tests.support.networks import emulator_of, setup_of
+from tests.support.traces import packets
 
 ROUGH = [{"kind": kind, "chance": 0.2} for kind in ("corruption", "duplication", "stray-bytes", "wrong-key")]
 DRIFT = [{"kind": "drift", "ppm": 500}]
@@ -54,3 +55,22 @@ def test_a_node_that_works_after_every_frame_does_the_same(monkeypatch, name, ch
     receive = Peer.receive
     monkeypatch.setattr(Peer, "receive", lambda *arguments: receive(*arguments) or True)
     assert sparing == record(setup, emulator_of(setup))
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("demo", {"rounds": 2, "network__nodes": 14, "channel__loss": 0, "board__sensor": "ds18b20"}),
+        ("demo", {"rounds": 6, "network__nodes": 14, "channel__loss": 0, "network__battery_j": 300}),
+        ("dense-consensus", {"rounds": 1, "signal__samples": 8}),
+    ],
+)
+def test_frames_that_wait_for_their_receiver_change_nothing(monkeypatch, name, changes):
+    """Without loss, since frames that start in the same millisecond may draw their chances in another order."""
+    setup = setup_of(name, **changes)
+    found, spent, trace = record(setup, emulator_of(setup))
+    monkeypatch.setattr(inboxes, "FEWEST_NODES", 0)
+    emulator = emulator_of(setup)
+    assert emulator._inboxes
+    found_later, spent_later, trace_later = record(setup, emulator)
+    assert (found_later, spent_later, sorted(packets(trace_later))) == (found, spent, sorted(packets(trace)))
