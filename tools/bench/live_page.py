@@ -89,7 +89,8 @@ if __name__ == "__main__":
     with start_firefox() as driver:
         firefox = Browser(driver)
         time.sleep(10)  # its own start goes on for a while
-        rows = [measure(firefox, count, days) for days in (30, 365)]
+        rows = [measure(firefox, count, days) for days in (365, 30)]
     method = f"""Headless Firefox opens the page of {count} emulated nodes, just after the sink's start, until the map
-        and a history are drawn. The folder holds copies of one day of 10-minute rounds."""
+        and a history are drawn. The folder holds copies of one day of 10-minute rounds. The
+        first row's browser is cold, and other work shared the cores."""
     record("sink-year-page", "Speed", "The live page after a year", method, rows)

@@ -75,7 +75,8 @@ if __name__ == "__main__":
     asked, generator = parser.parse_args(list(dropwhile(str.isdigit, sys.argv[1:]))), np.random.default_rng(seed)
     if asked.job == "errors":
         method = """Each draw removes a random fifth of the nodes, and gives their places to `plan --points`.
-            Inverse-distance weighting (IDW) gets the same plan's estimates. The map was developed on these sets."""
+            Inverse-distance weighting (IDW) gets the same plan's estimates. The map was developed on these sets.
+            Bars should hold 90 to 98%, which single draws miss: a few odd sites decide one."""
         found = [errors(path, asked.draws, generator) for path in asked.files]
         record("map", "Accuracy", "Places without a node", method, found, seed=seed, credits=credits_of(asked.files))
     else:
