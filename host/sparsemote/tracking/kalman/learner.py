@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparsemote.arrays import Floats
+from sparsemote.arrays import Flags, Floats
 from sparsemote.selection.covariance import MOST_IN_FULL, Covariance, independent
 from sparsemote.tracking.kalman.bounds import find_bounds
 from sparsemote.tracking.kalman.cycle import find_period
@@ -62,8 +62,8 @@ class Learner:
             return share >= _GROWTH / 8
         return share > min(max(self._fitted_rows / _PLENTY, _GROWTH), 1)
 
-    def learn(self) -> tuple[list[Dynamics], Floats]:
-        """The models, and the rows with their gaps filled."""
+    def learn(self) -> tuple[list[Dynamics], Floats, Flags]:
+        """The models, the rows with their gaps filled, and where those hold readings."""
         self._rows = np.vstack([self._rows, *self._new_rows])[-MOST_ROWS:]
         self._new_rows.clear()
         rows = np.where(suspects(self._rows), np.nan, self._rows)
@@ -103,7 +103,7 @@ class Learner:
             self._filler = Filler(last.transition, last.drive, last.period, last.noise)
         self._heard = False
         self.round = self._fitted_rows = len(rows)
-        return models, filled
+        return models, filled, ~np.isnan(rows)
 
     def _confined(self, filled: Floats) -> Floats:
         if self._silences:

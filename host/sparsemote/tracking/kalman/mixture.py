@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsemote.arrays import Floats, Indices
+from sparsemote.arrays import Flags, Floats, Indices
 from sparsemote.jit import kernel
 from sparsemote.selection.covariance import Covariance, Modal, independent, mean_of, scaled, unshared
 from sparsemote.tracking.kalman.cycle import harmonics
@@ -17,6 +17,7 @@ from sparsemote.tracking.kalman.spread import LEAST_VARIANCE
 from sparsemote.tracking.kalman.trust import Trust
 
 _SETTLED_SHARE = 0.6
+_CATCHING_UP = 16  # times the rounds since a typical node was read, for up to as many of those
 _SHOCK = 5  # a round's mean standardized square
 
 
@@ -35,19 +36,28 @@ class Trial(NamedTuple):
 
 
 class Mixture:
-    def __init__(self, models: list[Dynamics], filled: Floats, ages: Indices) -> None:
-        """`ages` are the rounds since each node's last reading, at the last row of `filled`."""
+    def __init__(self, models: list[Dynamics], filled: Floats, read: Flags, ages: Indices) -> None:
+        """`filled` has readings where they were `read`. `ages` are the rounds since each node's last, at its end.
+
+        If most nodes were not read in the last row, as when a sink starts again, the filters begin some rotations back.
+        That shows them which of their doubts the nodes share.
+        """
+        first = len(filled) - min(_CATCHING_UP * int(np.median(ages)), len(filled) // 2, _CATCHING_UP**2)
         self._kind: Any = ModalFilter if isinstance(models[0].noise, Modal) else Filter
         self._filters: list[Filter | ModalFilter] = []
         spread = filled.var(axis=0)
         for model in models:
-            means = None if model.recency is None else running_mean(filled, model.recency)[-1]
+            means = None if model.recency is None else running_mean(filled[:first], model.recency)[-1]
             variances = 2 * np.minimum(ages * model.noise.diagonal(), spread)  # twice, as gaps are drawn
-            self._filters.append(self._kind(model, filled[-1], means, variances))
+            self._filters.append(self._kind(model, filled[first - 1], means, variances))
         self.trust = Trust(np.array([np.mean(unshared(model.noise)) for model in models]), len(ages))
         self._weights = self.trust.weights
         self._rng = np.random.default_rng(0)
         self.adopt(models)
+        for round_ in range(first, len(filled)):
+            self.predict(round_, None, 1.0)
+            if len(nodes := np.flatnonzero(read[round_])):
+                self.accept(self.trial(nodes, filled[round_, nodes]))
 
     def adopt(self, models: list[Dynamics]) -> None:
         for member, model in zip(self._filters, models, strict=True):

@@ -168,7 +168,7 @@ class KalmanTracker:
 
     def _learn(self) -> None:
         if self._learner.due:
-            models, filled = self._learner.learn()
+            models, filled, read = self._learner.learn()
             self._spans, self._any_still = 2 * filled.std(axis=0), bool(self._learner.still.any())
             reaches = _reaches(self._spans, np.abs(filled.mean(axis=0)), self._learner.still)
             self._matters = np.clip(2 * (reaches + 1) / (np.sqrt(np.mean(self._spans**2)) + 1), _LEAST_MATTERS, 1)
@@ -178,7 +178,7 @@ class KalmanTracker:
             if self._mixture:
                 self._mixture.adopt(models)
             else:
-                self._mixture = Mixture(models, filled, self._ages)
+                self._mixture = Mixture(models, filled, read, self._ages)
                 # A last reading that was not learned from may be a spike, or an event that is still going on.
                 learned = filled[np.maximum(len(filled) - 1 - self._ages, 0), np.arange(len(self._ages))]
                 self._doubts = np.nan_to_num(self._last - learned) * (self._ages < len(filled))
