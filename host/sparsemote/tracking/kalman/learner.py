@@ -18,7 +18,7 @@ from sparsemote.tracking.tracker import Bounds
 LEAST_ROWS = 24  # with a reading, before anything is fitted
 MOST_ROWS = 4000
 _GROWTH = 0.25  # the share of new rows that calls for a new fit, while rows are few
-_PLENTY = 1500  # rows. With so many, a new fit gains nothing until they have doubled.
+_PLENTY = 1000  # rows. With so many, a new fit gains little until they have doubled.
 _FAMILIAR = LEAST_ROWS // 2  # the readings of a node that are enough to fit it
 _RECIPES = (Recipe(settled=True), Recipe(), Recipe(1, 0.5))
 _FIRST_ORDER = Recipe(1)  # joins them unless the field is large, and gaps are then drawn from it
@@ -60,7 +60,7 @@ class Learner:
         share = (self.round - self._fitted_rows) / max(self._fitted_rows, 1)
         if len(self._strangers) and self._readings_since.max() >= LEAST_ROWS:
             return share >= _GROWTH / 8
-        return share > min(max(self._fitted_rows / _PLENTY, _GROWTH), 1)
+        return share > (_GROWTH if self._fitted_rows < _PLENTY else 1)
 
     def learn(self) -> tuple[list[Dynamics], Floats, Flags]:
         """The models, the rows with their gaps filled, and where those hold readings."""

@@ -13,13 +13,12 @@ from sparsemote.jit import kernel
 from sparsemote.tracking.kalman.filter import Unrest
 
 _DISCOUNT = 0.975  # of the filters' losses: in the whole field a round, and at one node a reading
-_ALARM_DISCOUNT = 0.6
 _SHARPNESS = 6  # the power of a filter's losses by which it loses weight
 _OWN = 0.1  # how much a node's own record counts beside the field's
 _RATE = 1 - _DISCOUNT  # at which the variances and the bars follow the errors
 _LARGEST_SQUARE = 16  # one wild reading moves a variance no more than this standardized square would
 _MISSES = 0.04  # aimed at on read nodes: they were chosen for their wide bars, and unread ones miss a little more
-_ERRATIC = 1.25  # the logarithm of a node's variance over what the filters expect
+_INTEREST = 0.3  # the power of how a node's variance compares with what the filters expect, by which it is sought
 _STILL = 10  # sensor steps
 _LEAST_LOG, _MOST_LOG = -3.0, 32.0  # of a variance over what the filters expect
 
@@ -31,13 +30,12 @@ class Trust:
         self._log_field = 0.0
         self._losses = 5 * losses / losses.min()
         self._own_losses = np.full((len(losses), nodes), 1.0)
-        self._alarms = np.zeros(nodes)  # how far a node's latest readings lay beyond two deviations
         self._log_nodes = np.zeros(nodes)
         self.review()
 
     def review(self) -> None:
         """Bring the weights and the factors up to date with the readings that were added."""
-        self.weights, factors = _review(self._losses, self._own_losses, self._log_nodes, self._alarms, self._log_field)
+        self.weights, factors = _review(self._losses, self._own_losses, self._log_nodes, self._log_field)
         # Each node's errors, over what the filters expect of it; and factors on its deviation, for selection.
         self.node_variances, self.interest = factors[0], factors[1]
         self.unrest = Unrest(factors[2], factors[3])
@@ -45,7 +43,7 @@ class Trust:
     def add(self, nodes: Indices, found: Floats, mixed: Floats, variances: Floats) -> None:
         """`found[filter, 0]` are that filter's errors; `mixed` and `variances` are those of the filters together."""
         self._log_field, self.width = _add(
-            self._losses, self._own_losses, self._log_nodes, self._alarms, self._log_field, self.width,
+            self._losses, self._own_losses, self._log_nodes, self._log_field, self.width,
             nodes, found, mixed, variances,
         )  # fmt: skip
         self.review()
@@ -57,9 +55,7 @@ class Trust:
 
 
 @kernel
-def _review(
-    losses: Floats, own_losses: Floats, log_nodes: Floats, alarms: Floats, log_field: float
-) -> tuple[Floats, Floats]:
+def _review(losses: Floats, own_losses: Floats, log_nodes: Floats, log_field: float) -> tuple[Floats, Floats]:
     """The weights have a row a filter, and each node's column sums to 1.
 
     A node that surprises is worth reading again, but not one that always does: it tells little of the others, and would
@@ -76,10 +72,9 @@ def _review(
             total += weights[member, node]
         for member in range(filters):
             weights[member, node] /= total
-        erratic = math.exp(-0.8 * (log - _ERRATIC)) if log > _ERRATIC else 1.0
         factors[0, node] = variance = math.exp(log)
-        factors[1, node] = math.exp(0.2 * log) * erratic * math.sqrt(1 + _OWN * alarms[node] * erratic**4)
-        factors[2, node] = shared = math.exp((log_field + _OWN * min(log, 6)) / 2)
+        factors[1, node] = math.exp(_INTEREST * min(log, 2 - log))
+        factors[2, node] = shared = math.exp((log_field + _OWN * min(log, -2 * _LEAST_LOG)) / 2)
         factors[3, node] = shared * shared * _OWN * max(variance - 1, 0)
     return weights, factors
 
@@ -89,7 +84,6 @@ def _add(
     losses: Floats,
     own_losses: Floats,
     log_nodes: Floats,
-    alarms: Floats,
     log_field: float,
     width: float,
     nodes: Indices,
@@ -100,8 +94,7 @@ def _add(
     """Returns the new `log_field` and `width`. The rest changes in place."""
     for member in range(len(losses)):
         losses[member] = _DISCOUNT * losses[member] + 1e-9
-    for node in range(len(alarms)):
-        alarms[node] *= _ALARM_DISCOUNT
+    for node in range(len(log_nodes)):
         log_nodes[node] *= 0.999
     moving, excesses, misses = 0, 0.0, 0.0
     for place in range(len(nodes)):
@@ -111,7 +104,6 @@ def _add(
             losses[member] += loss
             own_losses[member, node] = _DISCOUNT * own_losses[member, node] + loss + 1e-9
         square = error * error / variance
-        alarms[node] = max(alarms[node], min(square - 4, 100))
         if max(variance, error * error) > _STILL**2:  # a constant node says nothing of the others' bars
             excess = min(square, _LARGEST_SQUARE) - 1
             log_nodes[node] = min(max(log_nodes[node] + 2 * _RATE * excess, _LEAST_LOG), _MOST_LOG)
