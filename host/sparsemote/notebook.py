@@ -15,6 +15,7 @@ from sparsemote.scenario.schema import MOST_NODES, Domain
 from sparsemote.selection.policies import NO_NODES, Belief, Outlook, SdpPolicy
 from sparsemote.sink.build import build_tracker
 from sparsemote.sink.core import Silence
+from sparsemote.threads import one_thread
 from sparsemote.tracking.model import Estimate, Model
 from sparsemote.tracking.tracker import Learning
 
@@ -34,6 +35,7 @@ class Tracker:
         self._asked = NO_NODES
         self._estimate: Estimate | None = None
 
+    @one_thread()
     def fit(self, history: pd.DataFrame | ArrayLike) -> Self:
         """Start again from these evenly spaced rows, which have a column for each node and NaN for no reading."""
         table = history if isinstance(history, pd.DataFrame) else pd.DataFrame(_numbers(history, "history"))
@@ -52,6 +54,7 @@ class Tracker:
         self._nodes, self._belief, self._asked, self._estimate = table.columns, None, NO_NODES, None
         return self
 
+    @one_thread()
     def select(self, count: int, *, required: Iterable[Hashable] = (), forbidden: Iterable[Hashable] = ()) -> list[Any]:
         """The `count` nodes that are best read in the coming round; or all, until it has seen enough rows to learn."""
         belief, first, able = self._foresee(), self._numbered(required), np.ones(len(self._nodes), bool)
@@ -68,6 +71,7 @@ class Tracker:
             self._asked = np.sort(SdpPolicy(required=first).select(Outlook(belief, able, None), count))
         return list(self._nodes[self._asked])
 
+    @one_thread()
     def observe(self, readings: "Mapping[Any, float] | pd.Series[float]") -> None:
         """End the round with these readings, by node. They may be of any nodes, or of none."""
         if not isinstance(readings, Mapping | pd.Series):

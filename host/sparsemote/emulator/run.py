@@ -26,6 +26,7 @@ from sparsemote.report.several import file_names
 from sparsemote.scenario.loading import SCENARIO_FILE, put
 from sparsemote.scenario.packing import input_paths, pack
 from sparsemote.scenario.plugins import load_with_plugins
+from sparsemote.threads import one_thread
 from sparsemote_node.settings import FAST, Settings
 
 _SAMPLE_EVENTS = 40_000  # frames, and rounds times nodes
@@ -33,6 +34,7 @@ Progress = Callable[[int, int], None]
 
 
 @collected_rarely()
+@one_thread()
 def run(
     scenario: str | Path | Plan,
     *,

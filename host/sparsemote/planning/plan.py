@@ -36,8 +36,10 @@ from sparsemote.report.plan_page import plan_files
 from sparsemote.report.results import RESULTS_FORMAT
 from sparsemote.report.several import file_names, joined
 from sparsemote.scenario.quantities import ForEach
+from sparsemote.threads import one_thread
 
 
+@one_thread()
 def plan(
     readings: Sources,
     *,

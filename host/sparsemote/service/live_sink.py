@@ -18,6 +18,7 @@ from sparsemote.live.recorder import Recorder
 from sparsemote.live.timekeeper import Now
 from sparsemote.report.folders import RESULTS
 from sparsemote.scenario.loading import scenario_name
+from sparsemote.threads import one_thread
 
 
 class Feed(Protocol):
@@ -34,6 +35,7 @@ class Feed(Protocol):
     def close(self) -> None: ...
 
 
+@one_thread()
 def live_sink(
     scenario: str | Path,
     port: str | None = None,

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 from typer.testing import CliRunner
 
 import sparsemote
@@ -288,3 +289,14 @@ def test_a_field_that_never_moves_is_planned_on_batteries_that_only_reports_drai
     plan = sparsemote.plan(0 * logs(rows=45) + 3, nodes=batteries(90.0, idle_j=0), select=2)
     assert plan.summary["lifetime_promised"] >= 0.9 * plan.summary["lifetime_bound"]
     assert plan.baselines["lifetime_rounds"].idxmax() == "send-on-delta"
+
+
+def test_a_plan_works_on_one_thread_and_leaves_the_callers_as_they_were():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    during = []
+    with threadpool_limits(2):
+        before = threads()
+        sparsemote.plan(logs(rows=45), select=2, progress=lambda *_: during or during.append(threads()))
+        assert (during, threads()) == ([{1}], before)
