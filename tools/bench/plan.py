@@ -4,16 +4,14 @@ python -m tools.bench.plan errors [READINGS ...]   # with no files, synthetic fi
 python -m tools.bench.plan fault READINGS --exclude NODE
 python -m tools.bench.plan lifetime READINGS ...
 python -m tools.bench.plan wild [READINGS ...]
-python -m tools.bench.plan speed
+python -m tools.bench.plan speed [READINGS ...] --against CHECKOUT   # which holds commit 0e77cbc
 
 A number before the job is the seed.
 """
 
 import argparse
-import resource
 import sys
 import tempfile
-from functools import partial
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any
@@ -23,12 +21,16 @@ import pandas as pd
 
 import sparsemote
 from sparsemote.data.readings import read_readings
+from sparsemote.report.files import table_text
 from sparsemote.report.metrics import rmse, unread_errors
 from sparsemote.report.plan import Plan
+from sparsemote.selection.covariance import MOST_IN_FULL
 from sparsemote.tracking.kalman.screen import suspects
 from tests.support.fields import KINDS, as_table, field
-from tools.bench.figures import Row, credits_of, record
-from tools.bench.measure import fresh_seed, timed
+from tools.bench.figures import ROOT, Row, credits_of, record
+from tools.bench.measure import fresh_seed
+from tools.bench.release import command, measured, ratio_row
+from tools.bench.release import compare as compare_times
 
 TRAIN, READ = 0.6, 0.2
 WILD_CELLS = 20
@@ -120,17 +122,46 @@ def lifetime(name: str, table: pd.DataFrame, rng: np.random.Generator) -> None:
     )
 
 
-def speed(rng: np.random.Generator) -> None:
-    """From the file to the report, after a small plan has loaded the libraries."""
-    for nodes, rows in ((10, 100), (50, 1000), (50, 10_000), (500, 2000)):
-        values = field("daily", rng, rows, nodes)
-        values[rng.random(values.shape) < 0.02] = np.nan
-        with tempfile.TemporaryDirectory() as folder:
-            as_table(values).round(4).to_csv(path := Path(folder, "logs.csv"))
-            plan, seconds = timed(partial(sparsemote.plan, path, select=nodes // 5, out=Path(folder, "plan")))
-        summary, peak_gb = plan.summary, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        ratio = summary["rmse_unread"] / summary["rmse_last_value"]
-        print(f"{nodes:3} nodes {rows:6} rows  {seconds:5.1f} s  {peak_gb:.2f} GB  error {ratio:.2f}x last value's")
+def speed(release: Path, readings: list[Path], exclude: list[str], seed: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def logs(nodes: int, rows: int) -> str:
+            rng, path = np.random.default_rng(seed), Path(folder, f"{nodes}x{rows}.csv")
+            values = field("daily", rng, rows, nodes)
+            values[rng.random(values.shape) < 0.02] = np.nan
+            path.write_text(table_text(as_table(values).round(4)))
+            return str(path)
+
+        def planned(checkout: Path, path: str, **options: object) -> dict[str, float]:
+            return measured(checkout, "plan", path, options, small)
+
+        def beside(case: str, path: str, target: float | None, **options: object) -> Row:
+            then, now = (planned(checkout, path, **options) for checkout in (release, ROOT))
+            errors = {"RMSE, to 0.1.0's": now["rmse_unread"] / then["rmse_unread"]}
+            bars = {"within the 95% bars": f"{now['coverage_95']:.1%}"}
+            return {**ratio_row(case, then["seconds"], now["seconds"], target), **errors, **bars}
+
+        small = logs(10, 100)
+        planned(ROOT, logs(MOST_IN_FULL + 1, 50))  # so that no case pays for compiling
+        rows = [beside("50 by 1,000, no count given", logs(50, 1000), 5)]
+        for nodes, length, target in (50, 1000, 5), (50, 10_000, 5), (500, 2000, 10):
+            rows.append(beside(f"{nodes} by {length:,}", logs(nodes, length), target, select=nodes // 5))
+        for length in 1000, 10_000:
+            line = command(f"plan {logs(50, length)} --select 10")
+            rows.append(compare_times(release, f"the command, 50 by {length:,}", line, 1, 5))
+        for path in readings:
+            ids = read_readings(path).columns
+            options = {"select": round(READ * len(ids.difference(exclude))), "exclude": list(ids.intersection(exclude))}
+            rows.append(beside(path.parent.name, str(path.resolve()), None, **options))
+        doubled = [planned(ROOT, logs(nodes, 2000), select=nodes // 5)["seconds"] for nodes in (500, 1000, 2000)]
+        year = planned(ROOT, logs(2000, 8760), select=400)
+    method = f"""Nodes by rows, of which a fifth are read, in the processor's time. Only the command's includes the start
+        and the report. From 500 nodes to 1,000 the time grows {doubled[1] / doubled[0]:.1f} times, and to 2,000 a further
+        {doubled[2] / doubled[1]:.1f}. A year of hourly rows from 2,000 nodes takes {year["seconds"]:.0f} s and
+        {year["gigabytes"]:.1f} GB."""
+    record(
+        "speed-plan", "Speed", "Planning, beside release 0.1.0", method, rows, seed=seed, credits=credits_of(readings)
+    )
 
 
 def main() -> None:
@@ -138,10 +169,11 @@ def main() -> None:
     parser.add_argument("job", choices=["errors", "fault", "lifetime", "wild", "speed"])
     parser.add_argument("readings", nargs="*", type=Path)
     parser.add_argument("--exclude", action="append", default=[], help="a node to leave out, where a file has it")
+    parser.add_argument("--against", type=Path, default=ROOT)
     arguments = parser.parse_args(list(dropwhile(str.isdigit, sys.argv[1:])))
-    rng = np.random.default_rng(fresh_seed())
+    rng = np.random.default_rng(seed := fresh_seed())
     if arguments.job == "speed":
-        return speed(rng)
+        return speed(arguments.against.resolve(), arguments.readings, arguments.exclude, seed)
     if arguments.job == "fault":
         return fault(read_readings(arguments.readings[0]), arguments.exclude[0])
     tables = {path.parent.name: read_readings(path) for path in arguments.readings}

@@ -34,7 +34,7 @@ def _python(checkout: Path, *arguments: str | Path) -> tuple[bytes, float]:
     return printed, after.children_user + after.children_system - before.children_user - before.children_system
 
 
-def _case(checkout: Path, *case: object) -> dict[str, float]:
+def measured(checkout: Path, *case: object) -> dict[str, float]:
     figures: dict[str, float] = json.loads(
         _python(checkout, ROOT / "tools/bench/release_cases.py", json.dumps(case))[0]
     )
@@ -42,24 +42,24 @@ def _case(checkout: Path, *case: object) -> dict[str, float]:
 
 
 def in_python(*case: object) -> Callable[[Path], float]:
-    return lambda checkout: _case(checkout, *case)["seconds"]
+    return lambda checkout: measured(checkout, *case)["seconds"]
 
 
 def command(line: str) -> Callable[[Path], float]:
     return lambda checkout: _python(checkout, "-m", "sparsemote", *line.split())[1]
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return f"{cell(seconds)} s" if seconds >= 1 else f"{cell(1000 * seconds)} ms"
 
 
-def _row(case: str, then_s: float, now_s: float, target: float | None) -> Row:
+def ratio_row(case: str, then_s: float, now_s: float, target: float | None) -> Row:
     ratio = then_s / now_s
     verdict = "" if target is None else f"{target}" + (", missed" if ratio < target else "")
     return {
         "case": case,
-        "0.1.0": _duration(then_s),
-        "now": _duration(now_s),
+        "0.1.0": duration(then_s),
+        "now": duration(now_s),
         "times as fast": ratio,
         "target": verdict,
     }
@@ -67,7 +67,7 @@ def _row(case: str, then_s: float, now_s: float, target: float | None) -> Row:
 
 def compare(release: Path, case: str, timer: Callable[[Path], float], turns: int, target: float | None = None) -> Row:
     then_s, now_s = map(min, zip(*((timer(release), timer(ROOT)) for _ in range(turns)), strict=True))
-    return _row(case, then_s, now_s, target)
+    return ratio_row(case, then_s, now_s, target)
 
 
 def rows(release: Path, seed: int, year_s: float) -> Iterator[Row]:
@@ -75,7 +75,7 @@ def rows(release: Path, seed: int, year_s: float) -> Iterator[Row]:
     yield beside("a round of `demo` with 1,000 nodes", run("demo", THOUSAND, FEW), 1, 3)
     yield beside("`dense-consensus`", run("dense-consensus", {}, {"signal.samples": 16}), 3, 3)
     demo_s = min(run("demo", {"rounds": DEMO_ROUNDS}, {})(release) for _ in range(3))
-    yield _row("a round of `demo` then, of `lora-thirty` now", demo_s / DEMO_ROUNDS, year_s / YEAR_ROUNDS, 20)
+    yield ratio_row("a round of `demo` then, of `lora-thirty` now", demo_s / DEMO_ROUNDS, year_s / YEAR_ROUNDS, 20)
     yield beside("three rounds of `direct` with 300 nodes and relays", run("demo", RELAYS, FEW), 1)
     for arithmetic in ("float", "fixed"):
         yield beside(f"`recover`, {arithmetic}", in_python("recover", seed, arithmetic), 2, 1)
@@ -86,7 +86,7 @@ def rows(release: Path, seed: int, year_s: float) -> Iterator[Row]:
 
 if __name__ == "__main__":
     first_seed = fresh_seed()
-    year = _case(ROOT, "year", first_seed)
+    year = measured(ROOT, "year", first_seed)
     method = f"""Times are the processor's, and only the commands' include the start. `lora-thirty` runs for a virtual
         year, with its files, in {year["megabytes"]:.0f} MB. Its last month takes {year["last_over_second_month"]:.2f}
         times as long as its second."""

@@ -41,6 +41,15 @@ def year(seed: int) -> dict[str, float]:
     return {"seconds": seconds, "last_over_second_month": months[-1] / months[1], "megabytes": megabytes}
 
 
+def plan(path: str, options: dict[str, Any], warm_up: str) -> dict[str, float]:
+    """A small plan first loads what is compiled."""
+    sparsemote.plan(warm_up, select=2)
+    began = time.process_time()
+    summary = sparsemote.plan(path, **options).summary
+    seconds, gigabytes = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return {"seconds": seconds, "gigabytes": gigabytes} | {key: summary[key] for key in ("rmse_unread", "coverage_95")}
+
+
 def recover(seed: int, arithmetic: Any) -> dict[str, float]:
     rng, times = np.random.default_rng(seed), []
     for _ in range(30):
