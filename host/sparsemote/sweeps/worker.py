@@ -13,6 +13,7 @@ from threading import Thread
 from typing import Any
 
 from sparsemote.errors import InputError, NodeError
+from sparsemote.garbage import collected_rarely
 from sparsemote.locks import remove_temporary
 from sparsemote.terminal import PrintableStream
 
@@ -35,6 +36,7 @@ def _end_with(parent: Connection, folder: Path) -> None:
         os._exit(0)
 
 
+@collected_rarely()
 def run_job(folder: Path, scenario: str, seed: int, plugins: bytes) -> dict[str, Any]:
     """The run's row of runs.csv."""
     import pandas as pd
