@@ -20,6 +20,7 @@ import numpy as np
 
 import sparsemote
 from sparsemote.arrays import Floats, Indices
+from sparsemote.data.readings import read_readings
 from sparsemote.emulator.backends import Backend
 from sparsemote.emulator.setup import set_up
 from sparsemote.scenario.loading import load_scenario
@@ -144,7 +145,7 @@ def run(seed: int) -> Iterator[Row]:
         for backend in get_args(Backend)[: 1 if more else 2]:
             results, seconds = clocked(partial(sparsemote.run, name, changes=changes, backend=backend))
             yield Row(case, f"**Python**, backend `{backend}`", seconds / rounds, results.summary[key])
-        seconds, reached = summarized(key, "run", name, *(f"--set={key}={value}" for key, value in changes.items()))
+        seconds, reached = summarized(key, "run", name, *_set(changes))
         yield Row(case, "**command**, with its report", seconds / rounds, reached)
         if name != "demo":
             reached, seconds = clocked(partial(peers.printed_algorithm, set_up(load_scenario(name, changes))))
@@ -163,20 +164,55 @@ def node(seed: int) -> Iterator[Row]:
             yield Row(f"{rows} rows, {width} columns", name, *solve_rounds(setup, viper))
 
 
-def commands(seed: int) -> Iterator[Row]:
-    """Commands
+def _set(changes: dict[str, object]) -> list[str]:
+    return [f"--set={key}={value}" for key, value in changes.items()]
 
-    From a command's start to its end.
-    """
-    for line in (
-        "--help",
-        "init field-five",
-        "demo",
-        "footprint paper-six --board pico",
-        "build field-five --board pico",
-        f"sweep paper-six --vary channel.loss=0,0.3 --set seed={seed}",
+
+def _both_ways(nodes: int, seed: int) -> Iterator[tuple[str, Callable[[], object], list[str]]]:
+    """Each feature's name, its call and its command."""
+    sized: dict[str, object] = {"network.nodes": nodes, "selection.count": nodes // 5, "seed": seed}
+    hourly = sized | {"rounds": 48, "protocol.period_s": 3600}
+    relays = {"rounds": 3, "protocol.exchange": "direct", "network.range_m": round(400 / nodes**0.5)}
+    for name, scenario, changes in (
+        ("a star", "lora-thirty", hourly),
+        ("a tolerance", "lora-thirty", hourly | {"selection.tolerance": 0.5, "selection.policy": "sdp"}),
+        ("under water", "sea-twelve", hourly),
+        ("routes", "demo", sized | relays),
     ):
-        yield Row("time", f"`{line.partition(' --set')[0]}`", command(*line.split()))
+        yield f"`run`, {name}", partial(sparsemote.run, scenario, changes=changes), ["run", scenario, *_set(changes)]
+    swept = sized | {"rounds": 1}
+    yield (
+        "`sweep`",
+        partial(sparsemote.sweep, "demo", {"channel.loss": [0, 0.3]}, seeds=2, changes=swept),
+        ["sweep", "demo", "--vary=channel.loss=0,0.3", "--seeds=2", *_set(swept)],
+    )
+    yield (
+        "`footprint`",
+        partial(sparsemote.footprint, "lora-thirty", changes=hourly),
+        ["footprint", "lora-thirty", *_set(hourly)],
+    )
+    yield (
+        "`build`",
+        partial(sparsemote.build, "lora-thirty", "heltec-wsl3", "built", changes=hourly, overwrite=True),
+        ["build", "lora-thirty", "--board=heltec-wsl3", *_set(hourly)],
+    )
+
+
+def commands(seed: int) -> Iterator[Row]:
+    """Each feature, from Python and as a command
+
+    A command's time includes its start and its files. The stars run 48 rounds, the routes 3, and the sweep is four rounds
+    of `demo`. The logs are a year of hourly rows.
+    """
+    for _, call, _ in _both_ways(10, seed):
+        call()  # loads what is compiled
+    for nodes in 20, 200:
+        for name, call, arguments in _both_ways(nodes, seed):
+            yield Row(f"{nodes} nodes", name, clocked(call)[1])
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                yield Row(f"{nodes}, command", name, command(*arguments))
+        as_table(field("daily", np.random.default_rng(seed), 8760, nodes)).round(2).to_csv("logs.csv")
+        yield Row(f"{nodes} nodes", "reading logs", clocked(partial(read_readings, Path("logs.csv")))[1])
 
 
 FEATURES = {feature.__name__: feature for feature in (recover, select, plan, run, node, commands)}
