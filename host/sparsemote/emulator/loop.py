@@ -415,5 +415,18 @@ class Emulator:
         buffering_ms = sent.start_ms - self.now_ms
         clear = self._wiretap.clear(station, data) if self._deployment.scenario.protocol.authenticate else b""
         self.capture.record(station, sent.start_ms, data, clear)
-        for delay_ms, stations in self.radio.audience(station).items():
+        audience = self.radio.audience(station)
+        if len(audience) > 1:  # under water, where nearly every station has a delay of its own
+            audience = self._awake_for(sent, audience)
+        for delay_ms, stations in audience.items():
             self._at(sent.end_ms + delay_ms + buffering_ms, self._deliver, sent, delay_ms, stations)
+
+    def _awake_for(self, sent: Transmission, audience: dict[int, list[int]]) -> dict[int, list[int]]:
+        """Without the groups that will all sleep until the frame has begun to arrive."""
+        since_ms, wake_ms = self._listening_since_ms, self._wake_ms
+        return {
+            delay_ms: stations
+            for delay_ms, stations in audience.items()
+            for station in stations
+            if since_ms[station] < math.inf or wake_ms[station] <= sent.start_ms + delay_ms
+        }
