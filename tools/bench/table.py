@@ -201,8 +201,8 @@ def _both_ways(nodes: int, seed: int) -> Iterator[tuple[str, Callable[[], object
 def commands(seed: int) -> Iterator[Row]:
     """Each feature, from Python and as a command
 
-    A command's time includes its start and its files. The stars run 48 rounds, the routes 3, and the sweep is four rounds
-    of `demo`. The logs are a year of hourly rows.
+    A command's time includes its start and its files. The stars run 48 rounds, the routes 3, and the sweep is four
+    rounds of `demo`. The logs are a year of hourly rows.
     """
     for _, call, _ in _both_ways(10, seed):
         call()  # loads what is compiled
