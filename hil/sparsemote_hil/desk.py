@@ -4,6 +4,7 @@ Boards run in real time, so rounds are made short. They get a key of their own, 
 list of boards for the real ones. Their sensors follow the signal that `run` would emulate, a row in each round.
 """
 
+import hashlib
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -114,7 +115,8 @@ def desk(
     rows = list(set_up(load_with_plugins(scenario, changes)[0]).world.sensed())
     with ExitStack() as stack:
         folder, ether = stack.enter_context(temporary_folder()), stack.enter_context(Ether(nodes + 1))
-        key = folder / "desk.key"
+        key = folder / "desk.key"  # no secret, as nothing goes on the air. A steady one keeps the names in MQTT steady.
+        key.write_text(hashlib.sha256(ascii(("stand-ins", whole.name)).encode()).hexdigest())
 
         def powered(station: int) -> StandIn:
             return stack.enter_context(_stand_in(keys, folder / str(station), ether, station))

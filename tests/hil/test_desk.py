@@ -33,6 +33,7 @@ def test_a_plan_runs_on_stand_ins_and_leaves_its_key_for_the_real_boards(command
     status, printed = command("sink p --stand-ins --rounds 100")
     assert status == 0, printed
     assert "Flashing 2 of the 3 nodes" in printed
+    assert "Emulated: " in printed
     assert printed.count("self-test passed") == 3
     readings = pd.read_csv(tmp_path / "results/p-stand-ins/readings.csv", index_col=0)
     assert list(readings) == ["roof", "shed"]

@@ -64,7 +64,7 @@ def sink(
             port, key, changes, outputs = boards.port, boards.key, boards.changes, [*outputs, boards]
         overview = sparsemote.live_sink(
             scenario, port, folder, emulate=emulate, rounds=rounds, mqtt=mqtt, mqtt_ca=mqtt_ca, key=key,
-            changes=changes, page=page, outputs=outputs,
+            stand_ins=stand_ins, changes=changes, page=page, outputs=outputs,
         )  # fmt: skip
     print(f"{overview.rounds} {'emulated ' * emulate}rounds were added to {folder}.")
     raise typer.Exit(0 if overview.passed else CHECK_FAILED)

@@ -49,7 +49,7 @@ def _table(fleet: Fleet, overview: Overview) -> Table:
     assert overview.time
     rows = [_row(fleet, overview, name) for name in overview.ids]
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
-    table = Table(*headings, title=f"{'Emulated: ' * fleet.emulated}{overview.time.astimezone():%Y-%m-%d %H:%M:%S}")
+    table = Table(*headings, title=f"{'Emulated: ' * fleet.made_up}{overview.time.astimezone():%Y-%m-%d %H:%M:%S}")
     for row in rows:
         table.add_row(*(row[heading] for heading in headings))
     if overview.days_left:

@@ -25,7 +25,7 @@ def find_micropython() -> str:
     program = shutil.which("micropython", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
     if os.name != "posix" or program is None:
         raise InputError(
-            "the micropython backend needs MicroPython's unix port on PATH, on Linux or macOS: "
+            "this needs MicroPython's unix port on PATH, on Linux or macOS: "
             "run `python3 tools/dev.py setup` in a checkout, or install conda-forge's micropython"
         )
     return os.path.abspath(program)

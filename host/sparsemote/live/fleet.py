@@ -37,6 +37,12 @@ class Fleet:
     key_place: KeyPlace
     name: str  # the scenario's, for people
     emulated: bool = False  # then the deployment is the emulator's, and its history is all that the tracker is taught
+    stand_ins: bool = False  # its boards are stand-ins, which keep real time
+
+    @property
+    def made_up(self) -> bool:
+        """Whether every output should say that the nodes are not real."""
+        return self.emulated or self.stand_ins
 
     @property
     def scenario(self) -> Scenario:

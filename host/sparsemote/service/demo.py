@@ -8,7 +8,6 @@ from sparsemote.data.nodes import COULOMBS_A_MAH
 from sparsemote.emulator.run import run
 from sparsemote.emulator.setup import set_up
 from sparsemote.locks import temporary_folder
-from sparsemote.report.battery import days_in_words
 from sparsemote.scenario.loading import load_scenario
 from sparsemote.service.live_sink import live_sink
 
@@ -30,18 +29,18 @@ _CELL_VOLTS = 3.3
 def story() -> list[tuple[str, str]]:
     """From two emulated runs: one with a schedule, and one with a tolerance."""
     scheduled, guarded = (run(NETWORK, changes=changes).summary for changes in ({"rounds": _ROUNDS}, _GUARANTEE))
-    days, reading_all = (days_in_words(scheduled[name]) for name in ("battery_days", "battery_days_reading_all"))
+    days, reading_all = scheduled["battery_days"], scheduled["battery_days_reading_all"]
     return [
         (
             "Days of battery",
-            f"{days}, with {scheduled['read_a_round']} of {scheduled['nodes']} nodes read in each round. "
-            f"Reading them all gives {reading_all}. The others are estimated to {scheduled['rmse_unread']:.2f} C "
-            f"(RMSE), and {scheduled['worst_error']:.2f} at worst.",
+            f"{days:,.0f} days, with {scheduled['read_a_round']} of {scheduled['nodes']} nodes read in each round. "
+            f"Reading them all gives {reading_all:,.0f} days. The others are estimated to "
+            f"{scheduled['rmse_unread']:.2f} C (RMSE), and {scheduled['worst_error']:.2f} at worst.",
         ),
         (
             "A bound on the error",
             f"With a tolerance of {_TOLERANCE} C, the worst error is {guarded['worst_error']:.2f}. Nodes must then "
-            f"wake in every round, and last {days_in_words(guarded['battery_days'])}.",
+            f"wake in every round, and last {guarded['battery_days']:,.0f} days.",
         ),
         ("Hardware", scheduled["hardware"]),
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -42,6 +43,7 @@ def live_sink(
     out: str | Path | None = None,
     *,
     emulate: bool = False,
+    stand_ins: bool = False,
     rounds: int | None = None,
     mqtt: str | None = None,
     mqtt_ca: str | Path | None = None,
@@ -55,6 +57,7 @@ def live_sink(
 
     `port` is a device or any pyserial URL. With `emulate` in its place the nodes are emulated, and a round comes
     every few seconds, or with `rounds` as fast as it can. `page` is the `[HOST:]PORT` of a live page.
+    `stand_ins` says that the port leads to stand-in boards, which the outputs then call emulated.
 
     `mqtt` is a broker's URL, whose password is taken from the environment. `mqtt_ca` is the file of its CA.
 
@@ -82,6 +85,7 @@ def live_sink(
             feed = EmulatedFeed(scenario, changes or {}, folder, rounds)
         else:
             feed = PortFeed(scenario, changes, key, port)
+            feed.fleet = replace(feed.fleet, stand_ins=stand_ins)
         held.enter_context(closing(feed))
         compile_kernels()
         recorder = held.enter_context(closing(Recorder(feed.fleet, feed.key, folder, feed.now, dispatcher.post)))

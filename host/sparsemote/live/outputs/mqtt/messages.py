@@ -98,9 +98,9 @@ class Messages:
         config = {
             "device": {
                 "identifiers": [device_id],
-                "name": f"{'Emulated ' * fleet.emulated}{fleet.name} {node}",
+                "name": f"{'Emulated ' * fleet.made_up}{fleet.name} {node}",
                 "manufacturer": "sparsemote",
-                "model": "emulated node" if fleet.emulated else "node",
+                "model": "emulated node" if fleet.made_up else "node",
             },
             "origin": self._origin,
             "state_topic": self._topics.state(node),
@@ -119,7 +119,7 @@ class Messages:
             "round": overview.number,
             "network": self._topics.network_id,
             "node": node,
-            "emulated": self._fleet.emulated,
+            "emulated": self._fleet.made_up,
             "quantities": {name: _quantity_state(values, node) for name, values in overview.quantities.items()},
             "available": node not in overview.late,
             "last_heard": heard and heard.isoformat(),

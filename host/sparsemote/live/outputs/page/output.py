@@ -90,7 +90,7 @@ class Page:
             "period": 1000 * fleet.deployment.period_s,
             "hardware": self._overview.hardware,
         }
-        text = render_page("live.html", fleet.name, None, data, emulated=fleet.emulated, placed=positions is not None)
+        text = render_page("live.html", fleet.name, None, data, emulated=fleet.made_up, placed=positions is not None)
         return Reply("text/html", text.encode(errors="replace"))
 
     def _now(self, query: dict[str, str]) -> Reply:
