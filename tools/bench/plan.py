@@ -155,8 +155,8 @@ def speed(release: Path, readings: list[Path], exclude: list[str], seed: int) ->
             rows.append(beside(path.parent.name, str(path.resolve()), None, **options))
         doubled = [planned(ROOT, logs(nodes, 2000), select=nodes // 5)["seconds"] for nodes in (500, 1000, 2000)]
         year = planned(ROOT, logs(2000, 8760), select=400)
-    method = f"""Nodes by rows, of which a fifth are read, in the processor's time. Only the command's includes the start
-        and the report. From 500 nodes to 1,000 the time grows {doubled[1] / doubled[0]:.1f} times, and to 2,000 a further
+    method = f"""Nodes by rows, with a fifth read, in processor time. Only the command's includes the start and the
+        report. From 500 nodes to 1,000 the time grows {doubled[1] / doubled[0]:.1f} times, and to 2,000 a further
         {doubled[2] / doubled[1]:.1f}. A year of hourly rows from 2,000 nodes takes {year["seconds"]:.0f} s and
         {year["gigabytes"]:.1f} GB."""
     record(

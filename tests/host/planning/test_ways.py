@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 import sparsemote
 from sparsemote import InputError
 from sparsemote.cli import app
+from sparsemote.planning.ways import Point, _search
 from tests.support.fields import as_table, field
 
 LOGS = as_table(field("daily", np.random.default_rng(0), 90, 6))
@@ -78,3 +79,12 @@ def test_alarms_with_a_count_leave_no_estimate_on_the_wrong_side(tmp_path):
 def test_a_guarantee_that_cannot_be_kept_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         sparsemote.plan(LOGS[:50], **options)
+
+
+@pytest.mark.parametrize("power", [0.3, 1, 2])
+@pytest.mark.parametrize("start", [1, 7, 40])
+@pytest.mark.parametrize(("aim", "cheapest"), [(0.5, None), (12.5, 12), (99, 40)])
+def test_a_few_replays_find_the_cheapest_setting_that_meets_the_aim(power, start, aim, cheapest):
+    points = _search(lambda wait: Point("", wait, 0, wait**power, 0, 0, 0, True), range(1, 41), start, aim**power)
+    assert max((point.setting for point in points if point.setting <= aim), default=None) == cheapest
+    assert len(points) <= 4
