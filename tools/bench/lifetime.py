@@ -51,6 +51,7 @@ if __name__ == "__main__":
     first_seed = fresh_seed()
     layouts = np.random.default_rng(first_seed).integers(2**32, size=LAYOUTS).tolist()
     rows = [compare(preset, way, layouts) for preset in BATTERIES_J for way in ("direct", "star")]
-    method = f"""The life and (error) of `lifetime`, relative to two simple policies, with 3 of 12 underwater nodes read
-        on {LAYOUTS} layouts. Choosing gains much life only with the `paper` modem, whose costs differ by node."""
+    method = f"""Emulated networks of 12 underwater nodes, of which 3 are read, run until a battery is empty, on
+        {LAYOUTS} layouts. Each cell gives the life of `lifetime` over that simple policy's and, in brackets, the same
+        ratio of their errors. It gains much life only with the `paper` modem, whose costs differ by node."""
     record("battery-policy", "Batteries", "The lifetime policy", method, rows, seed=first_seed)

@@ -167,7 +167,9 @@ def changing_field(rng: np.random.Generator) -> None:
 if __name__ == "__main__":
     first_seed = fresh_seed()
     generator = np.random.default_rng(first_seed)
-    method = "The sets of `select_nodes` on 100 problems, beside (those of the largest weights, which the paper takes)."
+    method = """How often the set that `select_nodes` chooses breaks the energy constraint in 100 problems, and how
+        near its variance is to the best set's. The paper simply takes the largest weights, and its count is in
+        brackets."""
     record("accuracy-select", "Accuracy", "The selected set", method, rounding(generator), seed=first_seed)
     for part in sizes, against_cvxpy, lifetimes, full_rank_rounds, changing_field:
         part(generator)

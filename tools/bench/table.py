@@ -66,8 +66,9 @@ def _recovered(matrix: Floats, measurements: Floats, arithmetic: Any) -> Floats:
 def recover(seed: int) -> Iterator[Row]:
     """Recovering a sparse signal
 
-    The median time and (error relative to the signal), with 3, 10 and 100 non-zeros in 50, 50 and one problem. Ours are
-    in bold. OMP that is told the count is faster, but neither finds that count nor gives error bars.
+    Each cell gives the median time and, in brackets, the error relative to the signal. There are 50 problems with 3
+    non-zeros, 50 with 10, and one with 100. Ours are in bold. OMP that is told the count can be faster, but neither
+    finds that count nor gives error bars.
     """
     ours = {f"**{arithmetic}**": partial(_recovered, arithmetic=arithmetic) for arithmetic in ("float", "fixed")}
     for (width, rows, nonzeros), count in zip(SPARSE_SIZES, (50, 50, 1), strict=True):
@@ -84,8 +85,8 @@ def recover(seed: int) -> Iterator[Row]:
 def select(seed: int) -> Iterator[Row]:
     """Selecting nodes
 
-    The median time of `select_nodes` and (the share of the variance that its set leaves). PySensors is faster, but
-    keeps no energy constraint and certifies no bound.
+    Each cell gives the median time and, in brackets, the share of the field's variance that the chosen set leaves.
+    Ours are in bold. PySensors is faster, but keeps no energy constraint and certifies no bound.
     """
     ways: dict[str, Callable[[Case], Indices]] = {
         "**Newton**": lambda case: case.solve().nodes,
