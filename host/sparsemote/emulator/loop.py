@@ -119,7 +119,7 @@ class Emulator:
         self._retained: dict[int, tuple[bytes, int]] = {}  # by each node in deep sleep, with its tick then
         self._inboxes = None
         calm = not (keys.cold_start or self._clocks.drifting or self.faults.outages or self.faults.channel)
-        if calm and not self._sink_keeps_time and len(nodes) >= inboxes.FEWEST_NODES:
+        if calm and not (self._sink_keeps_time or guest) and len(nodes) >= inboxes.FEWEST_NODES:
             self._inboxes = inboxes.Inboxes(deployment.settings, lambda ms, node: self._at(ms, self._catch_up, node))
         self._wiretap: Wiretap | StarWiretap
         if self._star:
