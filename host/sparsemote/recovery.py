@@ -96,8 +96,10 @@ def _in_fixed_point(matrix: Floats, measurements: Floats, method: str, sweeps: i
     problem.rows[:] = array("H", range(rows))
     problem.values[:] = array("i", to_steps(measurements, step).tolist())
     stored = Stored(entries, width, rows)
-    chosen = FixedFast(stored, problem) if method == "fast" else FixedVariational(stored, problem, int(sweeps or 0))
-    solver = Solver(problem, chosen)
+    if method == "fast":
+        solver = Solver(problem, FixedFast(stored, problem, bounded=False))
+    else:
+        solver = Solver(problem, FixedVariational(stored, problem, int(sweeps or 0)))
     solver.start()
     while solver.step():
         pass

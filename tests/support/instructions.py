@@ -10,7 +10,7 @@ from sparsemote_node.assembly import build_solver
 from sparsemote_node.solver.solver import Solver
 
 
-def _solve(solver: Solver, readings: list[int]) -> None:
+def solve(solver: Solver, readings: list[int]) -> None:
     solver.problem.count = len(readings)
     for row, reading in enumerate(readings):
         solver.problem.rows[row], solver.problem.values[row] = row, reading
@@ -22,4 +22,4 @@ def _solve(solver: Solver, readings: list[int]) -> None:
 def solve_instructions(seed: int, nonzeros: int, rounds: int) -> list[Counter[str]]:
     setup = set_up(load_scenario("paper-six", {"seed": seed, "rounds": rounds, "signal.nonzeros": nonzeros}))
     solver = build_solver(setup.settings[0])
-    return [profile(partial(_solve, solver, sensed.ravel().tolist())) for sensed in setup.world.sensed()]
+    return [profile(partial(solve, solver, sensed.ravel().tolist())) for sensed in setup.world.sensed()]

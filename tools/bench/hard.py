@@ -69,7 +69,7 @@ def easy(title: str, batch: list[Problem]) -> None:
     explore, extra_s, total_s, converged, fell_back = FixedFast.explore, 0.0, 0.0, 0, 0
     began: list[float] = []
 
-    def watched(self: FixedFast, first: bool) -> bool:
+    def watched(self: FixedFast, first: bool) -> int:
         began.append(time.process_time())
         return explore(self, first)
 

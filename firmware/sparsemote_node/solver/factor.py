@@ -19,7 +19,7 @@ from sparsemote_node.viper import PAD, halfwords, micropython, ptr16, ptr32, wor
 
 class Factor:
     def __init__(self, capacity: int, least_words: int = 0) -> None:
-        """`gram` gets `least_words` at least, for an owner who borrows it before a `clear`."""
+        """`gram` gets `least_words` at least, for an owner who borrows it."""
         spare = capacity + 1  # one more column can be tried than can be held
         self.size = 0  # active columns
         self.strained = False  # a column was dropped because it broke the bounds
@@ -38,26 +38,25 @@ class Factor:
         self.size = 0
         self.strained = False
 
-    def project(self) -> bool:
-        """Fill `left` for the first inactive column. False if the active columns leave nothing of it."""
-        return bool(
-            _project(self._rows, self.gram, self.moment, self._whitened, self._projected, self.left, self.size, PAD)
-        )
+    def project(self) -> int:
+        """Fill `left` for the first inactive column. 0 if the active columns leave nothing of it."""
+        return _project(self._rows, self.gram, self.moment, self._whitened, self._projected, self.left, self.size, PAD)
 
     def append(self) -> bool:
         """Activate the column just projected, with its ridge. False, and no change, if it would break the bounds."""
-        size = self.size
-        if not new_row(self._rows, self._projected, self._whitened, self.left, self.ridge, size, PAD):
+        size, rows, whitened = self.size, self._rows, self._whitened
+        if not new_row(rows, self._projected, whitened, self.left, self.ridge, size, PAD):
             return False
-        self.size += 1
-        self.mean[size] = self.variance[size] = 0
-        if not accumulate(self._rows, self.variance, self.mean, self._whitened, size, size + 1, 1, PAD):
-            self._truncate(size)
-        return self.size > size
+        self.size, mean, variance = size + 1, self.mean, self.variance
+        mean[size] = variance[size] = 0
+        if accumulate(rows, variance, mean, whitened, size, size + 1, 1, PAD):
+            return True
+        self.truncate(size)
+        return False
 
     def rebuild(self, first: int, size: int) -> None:
         """Work out the rows from `first` again, for the first `size` columns."""
-        self._truncate(first)
+        self.truncate(first)
         while self.size < size:
             if not (self.project() and self.append()):
                 self.strained = True
@@ -71,7 +70,7 @@ class Factor:
     def _delete(self, position: int, size: int) -> None:
         _delete(self.gram, self.columns, self.moment, self.ridge, position, size)
 
-    def _truncate(self, size: int) -> None:
+    def truncate(self, size: int) -> None:
         # The same rounded products are taken off as were put on, so nothing is left behind.
         if size:
             accumulate(self._rows, self.variance, self.mean, self._whitened, size, self.size, -1, PAD)

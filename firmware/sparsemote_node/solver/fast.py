@@ -13,6 +13,10 @@ That is all, if the answer looks right. If it does not, the search is likely stu
    displaces another. Then do 2 and 3 once more, in which the first answer stands unless the evidence has improved.
 
 Last, each coefficient gets the prior that the readings give it, as a ridge.
+
+A node's solve is *bounded*, since its battery pays for a signal that is not sparse in every round. It counts its work,
+gives up step 1 sooner, and explores only while it can afford to. If that leaves the answer in doubt, or the work runs
+out altogether, it has not converged.
 """
 
 from sparsemote_node.viper import const
@@ -24,6 +28,9 @@ if TYPE_CHECKING:
 
     class Arithmetic(Protocol):
         blocked: bool  # since the last shortlist, a significant column could not be admitted
+
+        def size(self) -> int:
+            """How many columns are active."""
 
         def shortlist(self) -> int:
             """Rank the inactive columns by their match with the residual; return how many were listed."""
@@ -39,8 +46,8 @@ if TYPE_CHECKING:
         def reestimate(self) -> None:
             """Set each ridge to the noise variance over the squared coefficient, as if z were LEAST_Z at least."""
 
-        def remove_weakest(self, below: int) -> bool:
-            """Deactivate the column with the least z, if that is under `below`."""
+        def remove_weakest(self, below: int) -> int:
+            """Deactivate the column with the least z, if that is under `below`; return its position, or else -1."""
 
         def count_above(self, threshold: int) -> int: ...
 
@@ -53,8 +60,10 @@ if TYPE_CHECKING:
         def restore_best(self) -> None:
             """Go back to the remembered columns, without ridges."""
 
-        def explore(self, first: bool) -> bool:
-            """Refill the active set, without ridges. False if there was no choice to make.
+        def explore(self, first: bool) -> int:
+            """Refill the active set, without ridges; return how many of its first columns stayed, or -1 if it cannot.
+
+            The other winners follow those, in the order of their claims.
 
             A column's pressure keeps 7/8 of itself and gains the residual's product with the column at norm 1. An
             active column claims that plus its signed sqrt(z v). The largest claims win. `first` starts from nothing.
@@ -74,6 +83,14 @@ _TURNS = const(128)  # of exploring; nine in ten of those that succeed take unde
 _PATIENCE = const(2)
 SURE = const(6)  # with fewer strong columns than this, they may be an offset that hides the rest of the signal
 
+_REFILLS = const(46)  # a bounded solve may do as much work as so many refills of a full set,
+_LEAST_COLUMNS = const(32)  # or of a set this large
+_RESERVE = const(5)  # of those, for what follows the exploring
+_STALLED = const(6)  # passes with no more strong columns, after which a bounded solve stops growing
+_LOST = const(3)  # the same, while its fit is bad
+_STEP_WORK = const(1500)  # a node's pass of its loop, and a `refresh`
+_NONE, _DONE = 1 << 16, 1 << 17  # beyond any position
+
 
 def capacity(rows: int, width: int) -> int:
     """The most columns that `rows` readings can support."""
@@ -90,60 +107,94 @@ def most_steps(columns: int) -> int:
     return 3 * _PASSES * (shortlist_length(columns) + 3) + 3 * columns + _TURNS + 8
 
 
+def _work(size: int) -> int:
+    """Of building the factor for so many columns, in wide multiply-adds. The lesser terms stand for all the rest."""
+    return size * (size * (size + 36) + 750) // 3
+
+
 class FastSchedule:
-    def __init__(self, arithmetic: "Arithmetic", width: int) -> None:
+    def __init__(self, arithmetic: "Arithmetic", width: int, columns: int, bounded: bool) -> None:
+        """`columns` is the most that the arithmetic can hold."""
         self.converged = False  # the search ended by itself, with room to spare, on a fit that noise would not give
+        self._arithmetic = arithmetic
+        self._refill = _work(max(columns, _LEAST_COLUMNS)) if bounded else 0
+        self._left = 0  # of a bounded solve's work
         bits = 0
         while width - 1 >> bits:
             bits += 1
         # Made once: a generator allocates when it is created, not when it is resumed.
-        self.steps = self._steps(arithmetic, 4 + 11 * bits // 8)  # about 2 ln(width) + 4
+        self._steps = self._solves(arithmetic, 4 + 11 * bits // 8, bounded)  # about 2 ln(width) + 4
 
-    def _steps(self, arithmetic: "Arithmetic", keep: int) -> "Iterator[bool]":
-        """Yield True after each bounded piece of work and False at the end of a solve, for ever."""
+    def step(self) -> bool:
+        """Do a piece of work. False at the end of a solve, after which the next one can begin."""
+        first = next(self._steps)
+        if self._refill:
+            size = self._arithmetic.size()
+            self._left -= _STEP_WORK + _work(size) - _work(min(first, size))
+        return first != _DONE
+
+    def _solves(self, arithmetic: "Arithmetic", keep: int, bounded: bool) -> "Iterator[int]":
+        """After each piece of work, yield the position from which it worked out the factor anew, or as much."""
         while True:
+            self._left, reserve = _REFILLS * self._refill, _RESERVE * self._refill
+            needed_bits = COLUMN_BITS
             for stage in range(3):
                 if stage == 2:
                     if self.converged and arithmetic.explains(_DOUBT_BITS):
                         break
                     arithmetic.note_evidence(True)
                     for turn in range(_TURNS):
-                        yield True
-                        if not arithmetic.explore(turn == 0) or arithmetic.explains(_DOUBT_BITS):
+                        if self._left < reserve:
+                            needed_bits = _DOUBT_BITS
+                            break
+                        if (position := arithmetic.explore(turn == 0)) < 0:
+                            break
+                        yield position
+                        if arithmetic.explains(_DOUBT_BITS):
                             break
                 if stage:
                     arithmetic.note_evidence(stage == 1)
-                    yield True
-                    while arithmetic.remove_weakest(4 * keep):  # no evidence is gained by losing a strong column
+                    # No evidence is gained by losing a strong column.
+                    while self._left >= 0 and (position := arithmetic.remove_weakest(4 * keep)) >= 0:
                         arithmetic.note_evidence(False)
-                        yield True
+                        yield position
                     arithmetic.restore_best()
-                    yield True
+                    yield 0
                 threshold = keep if stage else LEAST_Z
                 strong = idle = 0
+                added = 1
                 for _ in range(_PASSES):
-                    while arithmetic.remove_weakest(threshold):
-                        yield True
+                    while self._left >= 0 and (position := arithmetic.remove_weakest(threshold)) >= 0:
+                        yield position
+                    if self._left < 0:
+                        break
                     listed = arithmetic.shortlist()
-                    yield True
+                    yield max(0, arithmetic.size() - (listed >> 1))
                     added = 0
                     for rank in range(listed):
                         if 2 * added < listed and arithmetic.admit(rank, threshold):
                             added += 1
-                            yield True
+                            yield arithmetic.size() - 1
                     if not added:
                         break
                     arithmetic.refresh()
+                    position = _NONE
                     if stage == 0:
                         found = arithmetic.count_above(4 * keep)
                         idle = 0 if found > strong else idle + 1
-                        strong = found
-                        if not (idle and strong >= SURE and arithmetic.explains(COLUMN_BITS)):
+                        strong = max(found, strong) if bounded else found
+                        if bounded and idle >= (_STALLED if arithmetic.explains(COLUMN_BITS) else _LOST):
+                            break
+                        sure = found >= SURE or (
+                            bounded and idle >= _PATIENCE and 0 < found == arithmetic.count_above(keep + 2)
+                        )
+                        if not (idle and sure and arithmetic.explains(COLUMN_BITS)):
                             arithmetic.reestimate()
+                            position = 0
                         elif idle >= _PATIENCE:
                             break
-                    yield True
-                self.converged = not added and not arithmetic.blocked and arithmetic.explains(COLUMN_BITS)
-            yield True
+                    yield position
+                self.converged = not added and not arithmetic.blocked and arithmetic.explains(needed_bits)
+            yield _NONE
             arithmetic.reestimate()
-            yield False
+            yield _DONE

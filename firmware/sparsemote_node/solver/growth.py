@@ -40,12 +40,14 @@ def new_row(rows: ptr32, projected: ptr32, whitened: ptr32, left: ptr32, ridge: 
     bits = 23  # RB's entry comes first and stays under 1 in Q23; R's stay under 64 in Q16
     column = size
     while column + 1:
-        row = column
-        while row - size:
-            a = rows[(row * (row + 1) >> 1) + column] << pad >> pad
+        row = size
+        at = start + column
+        while row - column:
+            at -= row
+            row -= 1
+            a = rows[at] << pad >> pad
             b = projected[row] << pad >> pad
             total -= ((a & 0x7FFF) * (b >> 15) + (b & 0x7FFF) * (a >> 15) + 0x6000 >> 15) + (a >> 15) * (b >> 15)
-            row += 1
         a = total >> 15
         total &= 0x7FFF
         b = pivot & 0x7FFF

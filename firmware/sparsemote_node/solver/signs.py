@@ -19,6 +19,9 @@ class Signs:
         self._seed = seed
         self._made = halfwords(most_rows)  # 1 + the row that each place holds: most rounds bring the same rows
         self._sums = words(32)  # each signed sum of four residuals, for both halves of a byte
+        self._ones = bytearray(256)  # how many bits of each byte are set
+        for byte in range(256):
+            self._ones[byte] = self._ones[byte >> 1] + (byte & 1)
         self._exponent = 0
 
     def generate(self, rows: ptr16, count: int) -> None:
@@ -36,7 +39,7 @@ class Signs:
 
     def measure(self, problem: Problem, factor: Factor) -> None:
         _measure(
-            self.bits, problem.values, factor.columns, factor.gram, factor.moment,
+            self.bits, self._ones, problem.values, factor.columns, factor.gram, factor.moment,
             factor.size, problem.count, self.width, self._exponent,
         )  # fmt: skip
 
@@ -88,7 +91,7 @@ def _generate(bits: ptr8, made: ptr16, rows: ptr16, count: int, width: int, seed
 
 @micropython.viper
 def _measure(
-    bits: ptr8, values: ptr32, columns: ptr16, gram: ptr32, moment: ptr32,
+    bits: ptr8, ones: ptr8, values: ptr32, columns: ptr16, gram: ptr32, moment: ptr32,
     size: int, count: int, width: int, exponent: int,
 ) -> int:  # fmt: skip
     """A Gram entry is agreements less disagreements, under 1 in Q30 because count < 4**exponent.
@@ -97,19 +100,19 @@ def _measure(
     """
     own = columns[size]
     start = size * (size + 1) >> 1
+    last = mask = 0
+    if count:
+        last = (count - 1 >> 3) * width
+        mask = 255 >> (-count & 7)
     position = size + 1
     while position:
         position -= 1
         other = columns[position]
-        at = (count + 7 >> 3) * width
-        mask = 255 >> (-count & 7)
-        total = 0
+        total = ones[(bits[last + own] ^ bits[last + other]) & mask]
+        at = last
         while at:
             at -= width
-            differ = (bits[at + own] ^ bits[at + other]) & mask
-            mask = 255
-            differ -= differ >> 1 & 0x55
-            total += ((differ >> 2 & 0x33) + (differ & 0x33)) * 17 >> 4 & 15
+            total = ones[bits[at + own] ^ bits[at + other]] + total
         gram[start + position] = count - (total << 1) << 30 - (exponent << 1)
     total = 0
     while count:

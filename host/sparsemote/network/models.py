@@ -1,5 +1,7 @@
 """The model that nodes and sink share, from a scenario's keys and the user's logs. No true signal is known here."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -33,6 +35,11 @@ def build_model(
 
     All of the `logs` are searched for signs of angles: the tracker and whoever scores it must agree on that.
     """
+    model = _model(scenario, nodes, history, step, logs)
+    return replace(model, bounded=scenario.protocol.exchange in ("flood", "consensus"))
+
+
+def _model(scenario: Scenario, nodes: int, history: pd.DataFrame, step: float, logs: pd.DataFrame | None) -> Model:
     keys, solver = scenario.signal, scenario.solver
     if isinstance(keys, SparseKeys | SeriesKeys):
         return _projections(keys, nodes, step, solver, signal_generator(scenario.seed)[0])

@@ -80,6 +80,20 @@ def largest(scores: Floats, listed: Indices, length: int) -> int:
 
 
 @compiled
+def line_up(active: Indices, size: int, winners: Indices, count: int) -> int:
+    """Make the winners active. The first active columns stay for as long as they are winners; return how many do."""
+    kept = 0
+    while kept < size and active[kept] in winners[:count]:
+        kept += 1
+    size = kept
+    for column in winners[:count]:
+        if column not in active[:kept]:
+            active[size] = column
+            size += 1
+    return kept
+
+
+@compiled
 def _project(factor: Floats, whitened: Floats, size: int, overlaps: Floats, moment: float) -> tuple[float, float]:
     """Turn a column's overlaps into l. Return s, the share of its energy that is its own, and q."""
     for row in range(size - 1, -1, -1):

@@ -13,7 +13,10 @@ _LEAST_ENERGY = 2.0**-80  # of the residual, against 1 for the measurements: bel
 _LEAST_SHARE = 2.0**-fast.INDEPENDENCE_BITS
 
 
-def solve_fast(matrix: Floats, measurements: Floats, most_columns: int | None = None) -> Posterior:
+def solve_fast(
+    matrix: Floats, measurements: Floats, most_columns: int | None = None, bounded: bool = False
+) -> Posterior:
+    """With `bounded`, it does no more work than a node would."""
     rows, width = matrix.shape
     if not measurements.any():
         return Posterior.zero(width, converged=rows > 0)
@@ -21,10 +24,10 @@ def solve_fast(matrix: Floats, measurements: Floats, most_columns: int | None = 
     values, scale = _unit_rows(measurements[:, None])
     capacity = min(fast.capacity(rows, width), most_columns or width)
     numbers = _FloatArithmetic(columns, values[0], capacity)
-    schedule = fast.FastSchedule(numbers, width)
-    while next(schedule.steps):
+    schedule = fast.FastSchedule(numbers, width, capacity, bounded)
+    while schedule.step():
         pass
-    size, deviation = numbers.size, math.sqrt(numbers.noise)
+    size, deviation = numbers.count, math.sqrt(numbers.noise)
     active = numbers.active[:size]
     units = scale / column_norms[active]
     root = (numbers.factor[:size, :size] * (deviation * units)).T
@@ -39,11 +42,11 @@ def _unit_rows(matrix: Floats) -> tuple[Floats, Floats]:
 
 
 class _FloatArithmetic:
-    """See `fast.Arithmetic`. Columns and measurements have norm 1. The first `size` entries of a buffer are in use."""
+    """See `fast.Arithmetic`. Columns and measurements have norm 1. The first `count` entries of a buffer are in use."""
 
     def __init__(self, columns: Floats, values: Floats, capacity: int) -> None:
         self.blocked = False
-        self.size = 0
+        self.count = 0
         self.active = np.empty(capacity, np.intp)
         self.factor = np.zeros((capacity + 1, capacity))
         self._columns, self._values = columns, values
@@ -52,72 +55,79 @@ class _FloatArithmetic:
         self._fitted = np.empty((3, capacity))
         self.mean, self._variance, self._z = self._fitted[0], self._fitted[1], self._fitted[2]
         self._listed = np.empty(fast.shortlist_length(capacity), np.intp)
+        self._winners = np.empty(capacity, np.intp)
         self._best = (math.inf, self.active[:0])
         self._pressures = np.zeros(len(columns))
         self.refresh()
 
+    def size(self) -> int:
+        return self.count
+
     def shortlist(self) -> int:
         self.blocked = False
         scores = self._columns.dot(self._residual)
-        scores[self.active[: self.size]] = 0
+        scores[self.active[: self.count]] = 0
         count = factor.largest(scores, self._listed, len(self._listed))
         self._candidates: list[int] = self._listed.tolist()
         return count
 
     def admit(self, rank: int, threshold: int) -> bool:
-        outcome = factor.admit(*self._state, self.size, self._candidates[rank], threshold * self.noise, _LEAST_SHARE)
-        self.size += outcome > 0
+        outcome = factor.admit(*self._state, self.count, self._candidates[rank], threshold * self.noise, _LEAST_SHARE)
+        self.count += outcome > 0
         self.blocked |= outcome < 0
         return outcome > 0
 
     def refresh(self) -> None:
-        found = factor.fit(*self._state, self.size, self._fitted, self._residual, _LEAST_ENERGY)
+        found = factor.fit(*self._state, self.count, self._fitted, self._residual, _LEAST_ENERGY)
         self.noise, self._weakest, self._least_z = found
 
     def reestimate(self) -> None:
-        self._rebuild(1 / (self._variance[: self.size] * np.maximum(self._z[: self.size], fast.LEAST_Z)), 0.0)
+        self._rebuild(1 / (self._variance[: self.count] * np.maximum(self._z[: self.count], fast.LEAST_Z)), 0.0)
 
-    def remove_weakest(self, below: int) -> bool:
+    def remove_weakest(self, below: int) -> int:
         if self._least_z >= below:
-            return False
-        factor.remove(self.active, self.factor, self._whitened, self.size, self._weakest)
-        self.size -= 1
+            return -1
+        position: int = self._weakest
+        factor.remove(self.active, self.factor, self._whitened, self.count, position)
+        self.count -= 1
         self.refresh()
-        return True
+        return position
 
     def count_above(self, threshold: int) -> int:
-        return int(np.count_nonzero(self._z[: self.size] > threshold))
+        return int(np.count_nonzero(self._z[: self.count] > threshold))
 
     def explains(self, column_bits: int) -> bool:
         rows = len(self._values)
-        return -rows * math.log2(rows * self.noise) >= fast.FIT_BITS + column_bits * self.size
+        return -rows * math.log2(rows * self.noise) >= fast.FIT_BITS + column_bits * self.count
 
     def note_evidence(self, first: bool) -> None:
-        cost = len(self._values) * math.log2(self.noise) + fast.CHOICE_BITS * self.size
-        cost += factor.bits(self._z, self.size)
+        cost = len(self._values) * math.log2(self.noise) + fast.CHOICE_BITS * self.count
+        cost += factor.bits(self._z, self.count)
         if first or cost < self._best[0]:
-            self._best = (cost, self.active[: self.size].copy())
+            self._best = (cost, self.active[: self.count].copy())
 
     def restore_best(self) -> None:
         columns = self._best[1]
         self.active[: len(columns)] = columns
         self._rebuild(np.zeros(len(columns)), _LEAST_SHARE)
 
-    def explore(self, first: bool) -> bool:
+    def explore(self, first: bool) -> int:
         if not 0 < len(self.active) < len(self._columns):
-            return False
+            return -1
         if first:
-            self._pressures[:] = self.size = 0
+            self._pressures[:] = self.count = 0
             self.refresh()
         self._pressures = 7 / 8 * self._pressures + self._columns.dot(self._residual)
-        claims, size = self._pressures.copy(), self.size
+        claims, size = self._pressures.copy(), self.count
         claims[self.active[:size]] += self.mean[:size] / np.sqrt(self._variance[:size])  # the signed sqrt(z v)
-        self._rebuild(np.zeros(factor.largest(claims, self.active, len(self.active))), _LEAST_SHARE)
-        return self.size > 0
+        count = factor.largest(claims, self._winners, len(self._winners))
+        kept: int = factor.line_up(self.active, size, self._winners, count)
+        self._rebuild(np.zeros(count), _LEAST_SHARE)
+        return kept if self.count else -1
 
     def _rebuild(self, ridges: Floats, least_share: float) -> None:
         """From the first columns of `active`, one for each ridge."""
         chosen = self._columns.take(self.active[: len(ridges)], axis=0)
         gram, moments = chosen.dot(chosen.T), chosen.dot(self._values)
-        self.size = factor.rebuild(gram, moments, ridges, self.active, self.factor, self._whitened, least_share)
+        self.count = factor.rebuild(gram, moments, ridges, self.active, self.factor, self._whitened, least_share)
         self.refresh()

@@ -56,6 +56,7 @@ class Model:
     solver: str  # as protocol.solver
     prior: Prior | None = None  # known if there was a history
     matrix_seed: int | None = None
+    bounded: bool = False  # the nodes solve too, so `fast` does no more work than they do
     series_basis: Floats | None = None  # if the signal is a series: the matrix is seeded signs times this
     own_solver: Callable[[Floats, Floats], Posterior] | None = None  # the user's, in place of `solver`
     domain: Domain | None = None  # as signal.domain, or as the logs show it
@@ -116,7 +117,7 @@ class Model:
             return solve_prior(matrix, measurements, self.prior.variances, self.prior.noise_variance)
         if self.solver == "variational":
             return solve_variational(matrix, measurements)
-        return solve_fast(matrix, measurements, MOST_COLUMNS)
+        return solve_fast(matrix, measurements, MOST_COLUMNS, self.bounded)
 
     def estimate(self, rows: Indices, readings: Floats) -> Estimate:
         """The signal in floating point, from the readings of these rows."""
