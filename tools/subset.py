@@ -11,13 +11,12 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 FIRMWARE = Path(__file__).resolve().parents[1] / "firmware"
-MODULES = {"array", "gc", "hashlib", "io", "struct", "sys", "sparsemote_node"}
+MODULES = {"array", "gc", "hashlib", "io", "micropython", "struct", "sys", "sparsemote_node"}
 BOARD_MODULES = {
     "esp32",
     "espnow",
     "json",
     "machine",
-    "micropython",
     "network",
     "onewire",
     "os",

@@ -26,15 +26,23 @@ def build_station(
     """The station, when it listens, and the moments that its exchange leaves in place of rows, if it does."""
     link, entropy = Link(settings.station, key if settings.authenticate else None, settings.frame_bytes), Entropy(seed)
     _collect()
-    if settings.exchange == DIRECT:
+    if settings.exchange == DIRECT and (settings.call_slots or settings.is_sink):
         from sparsemote_node.exchange.direct.search import build_tree
 
         station, schedule = build_tree(settings, link, entropy, now_ms, wake_ms)
         return station, schedule, None
-    clock = Clock(settings, now_ms)
+    clock = _clock(settings, now_ms)
     exchange, moments = _exchange(settings, clock, entropy.number())
     station = Station(settings, link, clock, exchange, Session(settings, clock, link, entropy))
     return station, ListenSchedule(settings, station, entropy, wake_ms), moments
+
+
+def _clock(settings: Settings, now_ms: int) -> Clock:
+    if settings.exchange == DIRECT:
+        from sparsemote_node.exchange.direct.clock import TreeClock
+
+        return TreeClock(settings, now_ms)
+    return Clock(settings, now_ms)
 
 
 def _exchange(settings: Settings, clock: Clock, seed: int) -> "tuple[Exchange, Matrix | None]":
@@ -43,6 +51,10 @@ def _exchange(settings: Settings, clock: Clock, seed: int) -> "tuple[Exchange, M
 
         consensus = Consensus(settings, clock, seed)
         return consensus, consensus.moments
+    if settings.exchange == DIRECT:
+        from sparsemote_node.exchange.direct.reporting import Reporting
+
+        return Reporting(settings, clock, seed), None
 
     from sparsemote_node.exchange.flood import Flood
 

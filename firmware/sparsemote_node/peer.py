@@ -30,7 +30,9 @@ class Peer:
         self._cause = cause
         self._record = bytearray(WORD_BYTES * (settings.sample_words() + settings.status_words))
         self._pause_ms = 0  # until the solver's next step
-        self._series = self._write_audit = None
+        self._quiet_ms = 0  # for how long the last plan holds, so that only the solver may have work to do
+        self._sample = -1  # as `due_sample` last gave it
+        self._series = None
         if settings.signal == SERIES:
             from sparsemote_node.series import Projector
 
@@ -55,12 +57,18 @@ class Peer:
         self._schedule.advance(passed)
         if self._pause_ms:
             self._pause_ms = max(0, self._pause_ms - passed)
+        if self._quiet_ms:
+            self._quiet_ms = max(0, self._quiet_ms - passed)
         return passed
 
     def receive(self, data: bytearray, start: int, end: int) -> bool:
         station = self.station
+        taken = station.receive(data, start, end)
         # While it is not listening for the exchange, it may be in a guard time, which any frame shortens.
-        return not station.receive(data, start, end) or station.stirred or not station.listening
+        if station.stirred or (taken and not station.listening):
+            self._quiet_ms = 0
+            return True
+        return not taken
 
     def network(self) -> int:
         return self.station.session.mark if self.station.session.active else 0
@@ -75,7 +83,7 @@ class Peer:
         at = copy(record, readings, 0, start, WORD_BYTES * self._settings.sample_words())
         if self._settings.status_words:
             write_word(record, at, battery_mv | self._cause << CAUSE_SHIFT)
-        if self._write_audit and solver:
+        if self._settings.status_words > 1 and solver:
             write_word(record, at + 2 * WORD_BYTES, 0)
             if not solver.busy and self._solved(self.station.clock.round - 1):
                 self._write_audit(record, at + WORD_BYTES, solver, self.solved_round)
@@ -85,31 +93,38 @@ class Peer:
             self.station.exchange.put_sample(record, 0)
 
     def work(self, converting_ms: int) -> int:
+        """It follows `due_sample`."""
+        if self._quiet_ms and (not self.computing or self._pause_ms or (self._settings.solver and self._step())):
+            self.idle_ms = min(self._quiet_ms, self._pause_ms) if self.computing else self._quiet_ms
+            return 0
         station, series = self.station, self._series
         if series and series.done() and station.session.active and station.exchange.wants_sample():
             station.exchange.put_sample(series.record, 0)
         sending = station.transmit() if self.listening else 0
         if sending:
             self._schedule.sent()
-        if self.solver:
-            self._solve(may_step=not (sending or self._pause_ms))
+        postponed = self._settings.solver and self._solve(not (sending or self._pause_ms))
         station.look_ahead()
         idle_ms = self._schedule.plan(0 if series else converting_ms)
         self.listening = self._schedule.listening
-        if series and station.session.active and self.due_sample() < 0 and not series.done():
+        if series and station.session.active and self._sample < 0 and not series.done():
             idle_ms = min(idle_ms, series.next * self._settings.sample_ms - station.clock.elapsed_ms)
+        self._quiet_ms = 0 if postponed or self._sample >= 0 else idle_ms
         self.idle_ms = min(idle_ms, self._pause_ms) if self.computing else idle_ms
         return sending
 
     def due_sample(self) -> int:
-        station, series = self.station, self._series
-        if not station.session.active:
-            return -1
-        if series:
-            return series.due_sample(station.session.mark, station.clock)
-        return 0 if station.exchange.wants_sample() and station.clock.open() else -1
+        station = self.station
+        if self._quiet_ms or not station.session.active:
+            self._sample = -1
+        elif self._series:
+            self._sample = self._series.due_sample(station.session.mark, station.clock)
+        else:
+            self._sample = 0 if station.exchange.wants_sample() and station.clock.open() else -1
+        return self._sample
 
-    def _solve(self, may_step: bool) -> None:
+    def _solve(self, may_step: bool) -> bool:
+        """Return whether a solve may be waiting to start."""
         solver, station, exchange = self.solver, self.station, self.station.exchange
         assert solver
         due = not solver.busy and station.session.active and not self._solved(station.clock.round) and exchange.ready()
@@ -122,11 +137,20 @@ class Peer:
             solver.start()
             due = False
         if solver.busy and may_step:
-            if not solver.step() and not self._settled:
-                solver.converged = False
-            self._pause_ms = self._settings.step_ms
-            due = not solver.busy and not self._solved(station.clock.round)
+            due = not self._step() and not self._solved(station.clock.round)
         self.computing = due or solver.busy
+        return due
+
+    def _step(self) -> bool:
+        """Return whether the solve goes on."""
+        solver = self.solver
+        assert solver
+        self._pause_ms = self._settings.step_ms
+        if solver.step():
+            return True
+        if not self._settled:
+            solver.converged = False
+        return False
 
     def _solved(self, round_: int) -> bool:
         return self.solved_round == round_ and self.solved_session == self.station.session.mark

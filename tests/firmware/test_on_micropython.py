@@ -11,23 +11,27 @@ from sparsemote.emulator.backends import InProcessPort, open_ports
 from sparsemote.emulator.setup import set_up
 from sparsemote.fixed.memory import buffer_bytes
 from sparsemote.flashing.build import check_board
-from sparsemote.flashing.bundle import bundle
-from sparsemote.flashing.firmware import _node_modules, compile_bundle
+from sparsemote.flashing.bundle import bundle, bundled_names
+from sparsemote.flashing.firmware import _node_modules, compile_bundle, node_target
 from sparsemote.hardware.boards import BOARDS
 from sparsemote.live.fleet import load_fleet
 from sparsemote.report.files import write_files
+from sparsemote.scenario.loading import load_scenario
 from sparsemote_node.assembly import build_solver
+from sparsemote_node.board.shim import AIR, CONVERT, HEAR, SAMPLE
 from tests.support.fields import as_table, field
 from tests.support.heap import WITH_HEAP
 from tests.support.networks import emulator_of, piped_port, setup_of
+from tests.support.slots import shortened
 
 FIRMWARE = Path(__file__).parents[2] / "firmware"
 
 # A bundle behind the shim. After boot the heap is locked, but for the cipher: a hash object is used once.
-LOCKED = f"""{WITH_HEAP}
+LOCKED = shortened(f"""{WITH_HEAP}
 import micropython, sys
 sys.path.insert(0, sys.argv[1])
 import sparsemote_node as shim
+shim.unfold()
 from sparsemote_node import Siv
 assert shim.__file__.endswith(".mpy")
 running = False
@@ -46,6 +50,23 @@ except MemoryError as error:
     micropython.heap_unlock()
     sys.print_exception(error, sys.stderr)
     raise
+""")
+# The same as a board's loop does it, where the firmware itself opens the heap for whatever needs it.
+LOCKING = f"""
+import sys
+sys.path.insert(0, sys.argv[1])
+import sparsemote_node as shim
+shim.unfold()
+lock_heap = shim.{bundled_names("sparsemote_node.heap")["lock_heap"]}
+
+def obey(self, message, end, unlocked=shim.Shim.obey):
+    lock_heap(message[0] in {AIR, HEAR, CONVERT, SAMPLE})
+    end = unlocked(self, message, end)
+    lock_heap(False)
+    return end
+
+shim.Shim.obey = obey
+shim.serve(sys.stdin.buffer, sys.stdout.buffer)
 """
 RING = {"network__topology": "harary", "network__degree": 2}  # the first node relays for all
 LOGS = {"signal": {"kind": "field", "readings": "logs.csv", "modes": 8}, "board__sensor": "ds18b20"}
@@ -68,16 +89,31 @@ LOGS = {"signal": {"kind": "field", "readings": "logs.csv", "modes": 8}, "board_
 def test_whole_rounds_of_a_flashable_build_run_with_the_heap_locked(micropython, tmp_path, monkeypatch, name, changes):
     monkeypatch.chdir(tmp_path)
     as_table(field("slow", np.random.default_rng(0), 60)).to_csv("logs.csv")
+    assert_alike(micropython, LOCKED, tmp_path, name, changes, {"rounds": 2})
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "dead"), [("paper-six", {}, "2"), ("field-five", {}, "2"), ("field-five", RING, "5")]
+)
+def test_joining_and_repair_open_the_heap_where_they_need_it(micropython, tmp_path, name, changes, dead):
+    faults = [{"kind": "reboot", "nodes": ["1", "3"], "round": 3}, {"kind": "death", "nodes": [dead], "from_round": 6}]
+    faults = load_scenario(name, {"faults": faults}).faults
+    assert_alike(micropython, LOCKING, tmp_path, name, changes, {"rounds": 12, "cold_start": True, "faults": faults})
+
+
+def assert_alike(micropython, program, tmp_path, name, changes, run):
+    """The first node's bundle under that program, and the firmware's own files under CPython."""
     fleet = load_fleet(name, {key.replace("__", "."): value for key, value in changes.items()})
     board = BOARDS[fleet.scenario.board_kind] if fleet.scenario.board_kind in BOARDS else BOARDS["pico"]
     fleet = fleet.on(board)
     check_board(fleet, board, board.architecture)
     modules, start = _node_modules(fleet.deployment.settings[0]), ("sparsemote_node.board.shim", "serve")
-    shim = compile_bundle(bundle(["sparsemote_node.network.saved"], modules, start), "x64")
+    target = node_target(fleet.deployment.settings[0], "x64", None)
+    shim = compile_bundle(bundle(["sparsemote_node.network.saved"], modules, start, target), "x64")
     write_files(tmp_path / "slot", shim)
-    setup = set_up(fleet.scenario.model_copy(update={"rounds": 2}))
+    setup = set_up(fleet.scenario.model_copy(update=run))
     outcomes = []
-    with piped_port(micropython, "-c", LOCKED, tmp_path / "slot") as locked:
+    with piped_port(micropython, "-c", program, tmp_path / "slot") as locked:
         for first in (locked, InProcessPort("1")):
             emulator = emulator_of(setup, [first, *map(InProcessPort, setup.network.ids[1:])])
             results = [outcome.results[0] for outcome in emulator.rounds(setup.world.inputs())]

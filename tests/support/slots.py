@@ -1,6 +1,9 @@
 """Firmware put straight into a stand-in board's folder, which is quicker than `flash` and tests nothing."""
 
+import re
+
 from sparsemote.flashing.build import slot_files
+from sparsemote.flashing.shorten import short_attributes, short_globals
 from sparsemote.hardware.boards import BOARDS
 from sparsemote.live.fleet import load_fleet
 from tests.support.bench import Bench
@@ -9,12 +12,20 @@ SLOT = "sparsemote/a"
 
 _BUILD_LOOP = f"""
 sys.path.insert(0, {SLOT!r})
+import sparsemote_node
+sparsemote_node.unfold()
 from sparsemote_node import *
 settings, key, wiring = read_slot({SLOT!r})
 {{prepare}}
 loop = Loop(settings, key, wiring, Chip(wiring, lambda: None), Retained())
 radio, buffer = loop.radio, bytearray(600)
 """
+
+
+def shortened(code):
+    """With the names that a bundle has for the firmware's attributes, and for its cipher."""
+    code = re.sub(r"(?<=\.)\w+", lambda name: short_attributes().get(name[0], name[0]), code)
+    return re.sub(r"\bSiv\b", short_globals()["Siv"], code)
 
 
 def put_slot(board, scenario, changes, boots=False):
@@ -35,6 +46,12 @@ class LoopBench(Bench):
         put_slot(self.stand_in, scenario, changes)
         self._build = _BUILD_LOOP.format(prepare=prepare)
         self.build_loop()
+
+    def exec(self, code):
+        super().exec(shortened(code))
+
+    def eval(self, expression):
+        return super().eval(shortened(expression))
 
     def build_loop(self):
         self.exec(self._build)

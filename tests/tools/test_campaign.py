@@ -10,7 +10,7 @@ from sparsemote.tracking.forecast.forecaster import Forecaster
 from sparsemote.tracking.model import Standing
 from sparsemote_node.exchange import flood, star
 from sparsemote_node.exchange.band import Band
-from sparsemote_node.exchange.direct import gathering
+from sparsemote_node.exchange.direct import reporting
 from sparsemote_node.exchange.direct.route import Route
 from sparsemote_node.exchange.star import Spoke
 from sparsemote_node.link.cipher import Siv
@@ -46,7 +46,7 @@ def drop_retransmissions(patch):
         return end
 
     patch.setattr(flood, "copy", merge)
-    patch.setattr(gathering, "copy", merge)
+    patch.setattr(reporting, "copy", merge)
 
 
 def take_replays(patch):

@@ -20,9 +20,9 @@ PORT: str = sys.platform
 _MACHINE = os.uname().machine
 _MCU = _MACHINE.split()[-1]
 # An unknown board may be flashed as its like, but does not have its registers.
-IS_PYBOARD = "PYBv1" in _MACHINE
+IS_PYBOARD = PORT == "pyboard" and "PYBv1" in _MACHINE
 WATCHDOG_REGISTERS = 0x40058000 if _MCU == "RP2040" else 0x400D8000 if _MCU == "RP2350" else 0  # a Pico's
-_KEEPS_STATE = PORT == "esp32" or IS_PYBOARD
+KEEPS_STATE = PORT == "esp32" or IS_PYBOARD
 _WATCHDOG_REASON = const(8)  # among them. Bit 0: it ran out. Bit 1: it was told to.
 _C3_USB_FRAME, _S3_USB_STATUS = 0x60043024, 0x60080808
 _BITE_MS = const(1000)  # within the shortest deep sleep, however slow the watchdog's clock
@@ -37,7 +37,7 @@ class Chip:
     def __init__(self, wiring: "dict[str, Any]", feed_watchdog: "Callable[[], None]") -> None:
         self.feed_watchdog = feed_watchdog
         self._light_sleep = wiring["light_sleep"]
-        self._deep_sleep, self._held_pins = wiring["deep_sleep"], wiring["held_pins"]
+        self._may_sleep_deeply, self._held_pins = wiring["deep_sleep"], wiring["held_pins"]
         self._on_usb = "C3" in _MCU or "S3" in _MCU
         self._cpu_hz: Any = machine.freq() if PORT == "rp2" and self._light_sleep else 0
         self._restore_clocks()
@@ -71,7 +71,8 @@ class Chip:
             self._restore_clocks()
 
     def may_deep_sleep(self) -> bool:
-        return _KEEPS_STATE and self._deep_sleep and not self._needs_usb()
+        """Ask only if the board KEEPS_STATE."""
+        return self._may_sleep_deeply and not self._needs_usb()
 
     def deep_sleep(self, wait_ms: int) -> None:
         """Never returns. The parts are asleep or off while the wiring's held pins are high. Their drivers release them.
@@ -102,7 +103,7 @@ class Chip:
 
     def _needs_usb(self) -> bool:
         """Sleep would take a C3, an S3 or a pyboard off USB until its next reset, so with a host it stays awake."""
-        if self._on_usb:
+        if PORT == "esp32" and self._on_usb:
             frame = _usb_frame()
             time.sleep_ms(3)
             self._on_usb = _usb_frame() != frame
@@ -121,7 +122,7 @@ def _powered_by_usb() -> bool:
 
 def woke() -> bool:
     """From a deep sleep. A pyboard says the same of its reset button, which is the owner's doing if it is on USB."""
-    return _KEEPS_STATE and machine.reset_cause() == machine.DEEPSLEEP_RESET and not _powered_by_usb()
+    return KEEPS_STATE and machine.reset_cause() == machine.DEEPSLEEP_RESET and not _powered_by_usb()
 
 
 def power_down(wait_ms: int) -> None:

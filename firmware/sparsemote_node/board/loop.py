@@ -4,20 +4,35 @@ settings.bin holds the settings image, the network's key, and then the wiring as
 
 When the node rests for long enough, the loop saves it and ends in a deep sleep. The next loop restores it, and leaves
 the radio alone until the node wants to listen.
+
+The heap is locked while the node works, and open for the drivers and the user's code. It is not locked at all where
+that code has callbacks, which may run at any moment, or in a star, whose few passes are mostly hashing. Nor is it after
+two failures in a row, in case the lock was their cause.
 """
 
 import json
 
 import machine
+import micropython
 
-from sparsemote_node.board.chip import BARE_WIRING, LONGEST_WAIT_MS, WATCHDOG_MS, Chip, now_ms, random_seed, reset_cause
+from sparsemote_node.board.chip import (
+    BARE_WIRING,
+    KEEPS_STATE,
+    LONGEST_WAIT_MS,
+    WATCHDOG_MS,
+    Chip,
+    now_ms,
+    random_seed,
+    reset_cause,
+)
 from sparsemote_node.board.retained import Retained, rtc_ms
+from sparsemote_node.heap import lock_heap
 from sparsemote_node.link.cipher import KEY_BYTES
 from sparsemote_node.link.words import LARGEST_READING, NO_READING, WORD_BYTES, write_word
 from sparsemote_node.node import Node
 from sparsemote_node.radio import build_radio
 from sparsemote_node.sensor import build_sensor
-from sparsemote_node.settings import DEEP_SLEEP_MS, TICK_MASK, Settings, read_settings
+from sparsemote_node.settings import DEEP_SLEEP_MS, STAR, TICK_MASK, Settings, read_settings
 from sparsemote_node.viper import const
 
 TYPE_CHECKING = False
@@ -25,11 +40,14 @@ if TYPE_CHECKING:
     from typing import Any
 
 _GOOD_STRETCH_MS = const(3_600_000)  # after which earlier failures are forgotten, as they are after a whole wake
+_ERROR_BYTES = const(160)  # for the message and the innermost calls of an exception while the heap is locked
 
 
 def run(slot: str, kept: Retained) -> None:
     """Never returns."""
     settings, key, wiring = read_slot(slot)
+    if hasattr(micropython, "alloc_emergency_exception_buf"):  # or else the port has one already
+        micropython.alloc_emergency_exception_buf(_ERROR_BYTES)
     loop = Loop(settings, key, wiring, Chip(wiring, machine.WDT(timeout=WATCHDOG_MS).feed), kept)
     began_ms = now_ms()
     while True:
@@ -48,7 +66,7 @@ def rest(slot: str, kept: Retained, wait_ms: int) -> None:
         build_radio(wiring).sleep()
     except Exception:  # which is the failure, and has been reported
         chip = Chip(BARE_WIRING, lambda: None)
-    if chip.may_deep_sleep():
+    if KEEPS_STATE and chip.may_deep_sleep():
         kept.store(b"", rtc_ms(), wait_ms)
         chip.deep_sleep(wait_ms)
     chip.sleep(now_ms(), wait_ms)
@@ -64,7 +82,7 @@ class Loop:
         self.chip, self._wiring, self._kept = chip, wiring, kept
         self.radio: Any = None
         self._restored = False
-        if kept.state:
+        if KEEPS_STATE and kept.state:
             self.node = Node(settings, key, b"", now_ms(), wiring["wake_ms"], 0)
             self.node.advance(now_ms())
             self._restored = self.node.restore(kept.state, kept.away_ms())
@@ -77,6 +95,7 @@ class Loop:
         self.readings = bytearray(WORD_BYTES * self.node.readings)
         self._heard = bytearray(max(64, settings.frame_bytes))
         self._sent = False  # in the last `serve`, which on a packet radio took as long as the packet
+        self._locks = settings.exchange != STAR and not wiring.get("callbacks", wiring["code"]) and kept.restarts < 2
         self._handed_round = -1
         self._user = None
         if wiring["code"]:
@@ -90,9 +109,12 @@ class Loop:
         self.chip.feed_watchdog()
         length = self.radio.receive(self._heard) if self.radio else 0
         self._served_ms = now_ms()  # which must not be earlier than the bytes
+        lock_heap(self._locks)
         node.advance(self._served_ms)
-        node.receive(self._heard, 0, length)
+        if length:
+            node.receive(self._heard, 0, length)
         length = node.work()
+        lock_heap(False)
         self._sent = length > 0
         if length:
             self.radio.send(node.wire, length)
@@ -100,7 +122,7 @@ class Loop:
             peer: Any = node.role
             if not node.solver.busy and peer.solved_round != self._handed_round:
                 self._handed_round = peer.solved_round
-                self._user.hand_over(peer.solved_round, node.solver, peer.complete)
+                self._user.give_result(peer.solved_round, node.solver, peer.complete)
 
     def follow(self) -> None:
         """Do as the node's outputs say."""
@@ -111,7 +133,7 @@ class Loop:
             self._sense()
         elif node.listening:
             self.radio.wait(min(node.idle_ms, LONGEST_WAIT_MS))
-        elif node.resting and node.idle_ms >= DEEP_SLEEP_MS and self.chip.may_deep_sleep():
+        elif KEEPS_STATE and node.resting and node.idle_ms >= DEEP_SLEEP_MS and self.chip.may_deep_sleep():
             self._deep_sleep()
         else:
             self.nap(node.idle_ms)
@@ -164,4 +186,7 @@ class Loop:
             node.await_sensor(wait_ms)
         else:
             self.read_sensor()
-            node.put_sample(self.readings, 0, self.chip.battery_mv())
+            battery_mv = self.chip.battery_mv()
+            lock_heap(self._locks)
+            node.put_sample(self.readings, 0, battery_mv)
+            lock_heap(False)

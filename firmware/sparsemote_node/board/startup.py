@@ -17,6 +17,7 @@ import machine
 
 from sparsemote_node.board.chip import PORT, power_down, woke
 from sparsemote_node.board.retained import Retained
+from sparsemote_node.heap import lock_heap
 from sparsemote_node.settings import DEEP_SLEEP_MS, GRACE_MS
 from sparsemote_node.viper import const
 
@@ -53,6 +54,7 @@ def run_until_reset(home: str, slot: str, program: "Callable[[], None]") -> None
     try:
         _report_failure(slot, program)
     except KeyboardInterrupt:
+        lock_heap(False)
         Retained().erase()
         open(home + "/safe-mode", "w").close()
     finally:
@@ -88,6 +90,7 @@ def _report_failure(slot: str, program: "Callable[[], None]") -> None:
     try:
         program()
     except Exception as error:
+        lock_heap(False)
         sys.print_exception(error)
         if "error.txt" not in os.listdir(slot):  # only the first, so that a node that keeps failing wears out no flash
             _keep(error, slot + "/error.txt")

@@ -4,10 +4,12 @@ The link has a descriptor of its own because tracebacks go to standard output. T
 the other side, however the host ended.
 """
 
+import gc
 import sys
 
 from sparsemote_node.board.shim import serve
 
 if __name__ == "__main__":
+    gc.threshold(4096)  # else the compiler's garbage strews what stays over the whole heap
     with open(int(sys.argv[1]), "r+b") as port:
         serve(port, port)

@@ -12,7 +12,7 @@ from sparsemote_node.exchange.table import Table, count_beyond, set_bits
 from sparsemote_node.link.frames import BODY_AT
 from sparsemote_node.link.words import WORD_BYTES
 from sparsemote_node.network.clock import Clock, next_random
-from sparsemote_node.settings import Settings
+from sparsemote_node.settings import FIELD, Settings
 from sparsemote_node.viper import const, copy, micropython, ptr8
 
 TYPE_CHECKING = False
@@ -76,7 +76,7 @@ class Gossip:
 
     def hand_over(self, problem: "Problem") -> None:
         problem.count = self.table.unpack(problem.rows, problem.values, self._settings.rows)
-        if self._settings.offsets:
+        if self._settings.signal == FIELD:
             problem.centre(self._settings.offsets)
 
     def well_formed(self, kind: int, body: bytearray, end: int) -> bool:

@@ -71,7 +71,10 @@ def _pads(key: bytearray) -> "tuple[bytearray, bytearray]":
 
 
 def _hmac(pads: "tuple[bytearray, bytearray]", data: bytes) -> bytes:
-    digest: bytes = sha256(pads[1] + sha256(pads[0] + data).digest()).digest()
+    inner, outer = sha256(pads[0]), sha256(pads[1])
+    inner.update(data)
+    outer.update(inner.digest())
+    digest: bytes = outer.digest()
     return digest
 
 

@@ -10,6 +10,7 @@ then the body, encrypted, and the tag over both. Without a key the body is clear
 from hashlib import sha256
 from struct import pack_into
 
+from sparsemote_node.heap import lock_heap
 from sparsemote_node.link.cipher import Siv
 from sparsemote_node.link.framing import Deframer, frame, framed_size
 from sparsemote_node.viper import const
@@ -50,7 +51,9 @@ class Link:
 
     def enter(self, session: bytes) -> None:
         if self._key:
+            locked = lock_heap(False)
             self._session_cipher = Siv(sha256(self._key + session).digest())
+            lock_heap(locked)
 
     def seal(self, kind: int, round_: int, sent_ms: int, body_end: int) -> int:
         """Finish the outgoing frame; return how many bytes of `wire` to send."""
@@ -58,7 +61,9 @@ class Link:
         self.outgoing[6] |= (sent_ms & 15) << 4
         pack_into("<HB", self.outgoing, 7, sent_ms >> 4 & 0xFFFF, sent_ms >> 20)
         cipher = self._session_cipher if kind < JOIN else self._network_cipher
+        locked = lock_heap(False)
         length = cipher.seal(self.outgoing, BODY_AT, body_end) if cipher else self._crc.seal(self.outgoing, body_end)
+        lock_heap(locked)
         return frame(self.wire, self.outgoing, length)
 
     def read(self, data: bytearray, start: int, end: int) -> int:
@@ -86,4 +91,7 @@ class Link:
         """Whether the parsed message is genuine. If so its body is now clear, so call it once."""
         message, length = self.incoming.message, self.incoming.length
         cipher = self._session_cipher if self.kind < JOIN else self._network_cipher
-        return cipher.open(message, BODY_AT, length) if cipher else self._crc.verify(message, length)
+        locked = lock_heap(False)
+        genuine = cipher.open(message, BODY_AT, length) if cipher else self._crc.verify(message, length)
+        lock_heap(locked)
+        return genuine

@@ -8,7 +8,7 @@ receiver on for about a hundredth of the time in the first case, and a thirtieth
 
 from sparsemote_node.network.session import Entropy
 from sparsemote_node.network.station import Station
-from sparsemote_node.settings import SHORTEST_NAP_MS, Settings
+from sparsemote_node.settings import DIRECT, SHORTEST_NAP_MS, Settings
 from sparsemote_node.viper import const
 
 PROBE_GAP_SLOTS = const(256)  # the longest, before up to a quarter of jitter
@@ -33,8 +33,8 @@ class ListenSchedule:
         self._station = station
         self._entropy = entropy
         self._wake_ms = wake_ms
-        self._probes = settings.parent == settings.nodes
-        self._scans = True
+        self._probes = settings.parent == settings.nodes or settings.exchange == DIRECT
+        self._scans = settings.parent != settings.nodes or settings.exchange != DIRECT
         self._needed = False  # by the exchange, at the last `plan`
         self._searching = False
         self._linger_ms = 0  # for which the receiver stays on, whatever else happens

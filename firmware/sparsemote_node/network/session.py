@@ -10,9 +10,10 @@ that hears nobody of its own takes the other, and otherwise the higher name wins
 
 from hashlib import sha256
 
+from sparsemote_node.heap import lock_heap
 from sparsemote_node.link.frames import ANSWER, BODY_AT, JOIN, Link
 from sparsemote_node.network.clock import LOST_ROUNDS, Clock
-from sparsemote_node.settings import Settings
+from sparsemote_node.settings import DIRECT, Settings
 from sparsemote_node.viper import const, copy
 
 NAME_BYTES = const(6)  # of a session, and of a challenge
@@ -27,8 +28,11 @@ class Entropy:
         self._pool = seed
 
     def name(self) -> bytes:
+        locked = lock_heap(False)
         self._pool = sha256(self._pool).digest()
-        return bytes(self._pool[:NAME_BYTES])
+        name = bytes(self._pool[:NAME_BYTES])
+        lock_heap(locked)
+        return name
 
     def number(self) -> int:
         """Of 16 bits."""
@@ -104,27 +108,31 @@ class Session:
         self._asked, self._ask_ms = station, delay_ms
         self.wait_ms = delay_ms + (2 + slots) * self._settings.slot_ms
 
-    def take(self) -> None:
-        """The frame that the link has parsed, if the exchange had no use for it."""
+    def take(self) -> bool:
+        """The frame that the link has parsed, if the exchange had no use for it. Return whether it acted on it."""
         link, settings, clock = self._link, self._settings, self._clock
         body = link.incoming.message
         ended_ms = link.sent_ms + clock.airtime_ms(link.incoming.length + 3)
         if link.kind == JOIN and link.body_end == _SECOND_AT + 2:
             if not (self._answers and self.in_step):
-                return
+                return False
             if not link.open():
                 self.strangers = min(self.strangers + 1, 1_000_000)
             elif body[_SECOND_AT] | body[_SECOND_AT + 1] << 8 == settings.station:
                 self._answers -= 1
                 self.owed, self.answered = bytes(body[BODY_AT:_SECOND_AT]), link.sender
+                return True
         elif link.kind == ANSWER and link.body_end == _SECOND_AT + NAME_BYTES:
             if self.wait_ms and link.open() and bytes(body[BODY_AT:_SECOND_AT]) == self._challenge:
                 self.wait_ms = 0
                 name = bytes(body[_SECOND_AT : link.body_end])
                 if clock.lost() or not self.in_step or name > self.name:
                     self.enter(name, link.round, ended_ms)
+                return True
         elif link.kind < JOIN and self.seeking and self._asks > 0 and not self.wait_ms:
             self._overhear(link.sender, ended_ms)
+            return True
+        return False
 
     def transmit(self) -> int:
         """How many bytes of the link's `wire` to send now."""
@@ -150,6 +158,8 @@ class Session:
     def _overhear(self, sender: int, ended_ms: int) -> None:
         """The frame proves nothing, but if it is live it tells when its sender listens for this station."""
         settings = self._settings
+        if settings.exchange == DIRECT and sender != settings.nodes and not settings.call_slots:
+            return  # a node without children listens to the sink alone
         self._asks -= 1
         delay_ms = (settings.first_slot * settings.slot_ms - ended_ms) % self._clock.cycle_ms
         self.ask(sender, delay_ms, 0 if sender == settings.nodes else settings.slots)

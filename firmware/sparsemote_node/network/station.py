@@ -4,6 +4,7 @@ It does no I/O. Give it the time and the bytes heard; ask it for bytes to send, 
 how long it can be left alone.
 """
 
+from sparsemote_node.heap import lock_heap
 from sparsemote_node.link.frames import CALL, Link
 from sparsemote_node.network.clock import Clock
 from sparsemote_node.network.session import Session
@@ -66,7 +67,7 @@ class Station:
         self.listening = False  # the exchange needs the receiver now
         self.radio_ms = 0  # until it next has to send, or to begin listening
         self.idle_ms = 0  # until that, the end of listening, the deadline or the next round
-        self.stirred = False  # the exchange has since taken a frame after which they may not
+        self.stirred = False  # it has since taken a frame after which they may not
         self._settings = settings
         self._round = self._starts = -1  # the clock's, when the exchange was last reset
         self.follow_clock()
@@ -85,7 +86,7 @@ class Station:
         A frame is opened only if its header is fresh, as that costs the most.
         """
         link, clock = self.link, self.clock
-        taken = refused = False
+        taken = False
         while start < end:
             start = link.read(data, start, end)
             if not link.parsed:
@@ -108,18 +109,22 @@ class Station:
                     self.stirred = True
                 taken = True
             else:
-                self.session.take()
+                locked = lock_heap(False)
+                if self.session.take():
+                    self.stirred = True
+                lock_heap(locked)
                 self.follow_clock()
-                refused = True
-        if taken and refused:
-            self.stirred = True
         return taken
 
     def transmit(self) -> int:
         """How many bytes of `link.wire` to send now, in one write. Usually none."""
         clock, session = self.clock, self.session
-        if (session.owed or session.wait_ms) and (length := session.transmit()):
-            return length
+        if session.owed or session.wait_ms:
+            locked = lock_heap(False)
+            length = session.transmit()
+            lock_heap(locked)
+            if length:
+                return length
         # While it asks to join another session, a frame in its own could hide its question or the answer.
         if session.wait_ms or not (session.active and clock.may_send()) or self.exchange.due_ms() > clock.elapsed_ms:
             return 0

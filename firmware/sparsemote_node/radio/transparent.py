@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _BUSY_POLLS = const(50)
 _REPLY_MS = const(80)  # until a reply begins
 _REPLY_BITS = const(200)
+_GAP_BITS = const(25)  # of silence on the line, which ends a run of bytes
+_LONGEST_RUN = const(64)
 
 
 class Transparent:
@@ -30,6 +32,7 @@ class Transparent:
         self.may_send = self._power is None or wiring.get("power_set", False)  # before a deep sleep
         self.answer = b""  # to the last query of its settings
         self._line = wiring["line"]
+        self._gap_ms = 1 + 1000 * _GAP_BITS // self._line["baudrate"]
         self._uart: Any = UART(wiring["uart"], **self._line)
         self._poll = select.poll()
         self._poll.register(self._uart, select.POLLIN)
@@ -66,8 +69,15 @@ class Transparent:
         return self._uart.readinto(buffer) or 0 if self._awake and self._uart.any() else 0
 
     def wait(self, most_ms: int) -> None:
+        """Bytes come one by one, and a pass of the loop for each would cost more than all else. So let a run end."""
+        began_ms, count = time.ticks_ms(), 0
         for _ in self._poll.ipoll(most_ms):
             pass
+        most_ms -= time.ticks_diff(time.ticks_ms(), began_ms)
+        uart, sleep_ms, gap_ms = self._uart, time.sleep_ms, self._gap_ms
+        while most_ms > 0 and count < (count := uart.any()) < _LONGEST_RUN:
+            sleep_ms(gap_ms)
+            most_ms -= gap_ms
 
     def _switch_on(self) -> None:
         pass

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
         def start(self) -> int:
             """Begin a conversion; return the milliseconds until `read` may be called. The chip may sleep meanwhile."""
 
-        def read(self, channel: int, /) -> int | None:
+        def read(self, __channel: int) -> int | None:
             """One of the things that it measures, in sensor steps, or None for no reading."""
 
 

@@ -23,7 +23,7 @@ class Custom:
     def read(self, row: int) -> "int | None":
         return self._number(row)
 
-    def hand_over(self, round_: int, solver: "Solver", complete: bool) -> None:
+    def give_result(self, round_: int, solver: "Solver", complete: bool) -> None:
         if hasattr(self._user, "on_result"):
             entries = []
             for i in range(solver.count):  # a comprehension's closure would allocate in every call

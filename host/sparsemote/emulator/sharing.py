@@ -5,6 +5,8 @@ a station hears is really decoded and opened, and whatever else it has gathered 
 """
 
 from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -46,6 +48,19 @@ def share_work() -> None:
     vars(assembly)["Link"] = SharedLink
     vars(star)["Siv"] = vars(spokes)["Siv"] = SharedSiv
     vars(peer)["build_solver"] = _build_solver
+
+
+@contextmanager
+def unshared() -> Iterator[None]:
+    """Meanwhile, stations are made of the firmware's own parts, as on a board."""
+    from unittest.mock import patch
+
+    with (
+        patch.object(assembly, "Link", Link),
+        patch.object(star, "Siv", Siv),
+        patch.object(peer, "build_solver", assembly.build_solver),
+    ):
+        yield
 
 
 def sealed_body(frame: bytes) -> bytearray | None:

@@ -108,10 +108,13 @@ def _lacks_probes(wired: Mapping[str, Any]) -> bool:
     return any(None in part.get("probes", ()) for part in wired["sensors"])
 
 
-def slot_files(fleet: Fleet, name: str, station: int, board: Board, architecture: str, key: bytes) -> dict[str, bytes]:
-    """A node's slot, for a fleet that is `on` this board."""
+def slot_files(
+    fleet: Fleet, name: str, station: int, board: Board, architecture: str, key: bytes, recognised: bool = True
+) -> dict[str, bytes]:
+    """A node's slot, for a fleet that is `on` this board. One that is not `recognised` may be of another port."""
     settings, keys, node = fleet.deployment.settings[station], fleet.scenario, fleet.ids[station]
-    return compile_firmware(settings, board_modules(keys, board), keys.board.code, architecture) | {
+    port = board.port if recognised else None
+    return compile_firmware(settings, board_modules(keys, board), keys.board.code, architecture, port) | {
         LOADER: loader(),
         LABEL: label(name, node),
         SETTINGS: settings_file(settings, fleet.deployment.node_key(fleet.air_key(key), station), keys, board, node),

@@ -16,8 +16,8 @@ from mpremote.transport_serial import SerialTransport
 from serial.tools import list_ports
 
 from sparsemote.errors import BoardError, InputError
-from sparsemote.flashing.bundle import LINES, additions, with_sources
-from sparsemote.flashing.flatten import FOLDER, PACKAGE, public_names
+from sparsemote.flashing.bundle import LINES, UNFOLD, additions, bundled_names, with_sources
+from sparsemote.flashing.flatten import FOLDER, PACKAGE
 
 PATIENCE_S = 20.0  # for a board to answer; a sleeping node may miss many Ctrl-Cs, and then has to reset
 _KNOCK_S = 0.25
@@ -116,12 +116,12 @@ class Connection:
         """
         self.restart()
         self._lines = json.loads(self.value(f"open({f'{folder}/{LINES}'!r}).read()"))
-        self.run(f"import sys\nsys.path.insert(0, {folder!r})\nimport {PACKAGE}")
+        self.run(f"import sys\nsys.path.insert(0, {folder!r})\nimport {PACKAGE}\n{PACKAGE}.{UNFOLD}()")
         wanted = [f"{PACKAGE}.{module}" for module in modules]
         for file, source in additions(wanted, self.value(f"dir({PACKAGE})")):
             self.run(f"exec(compile({source!r}, {file!r}, 'exec'), {PACKAGE}.__dict__)")
         for module in wanted:
-            self.run("\n".join(f"{name} = {PACKAGE}.{shared}" for name, shared in public_names(module).items()))
+            self.run("\n".join(f"{name} = {PACKAGE}.{shared}" for name, shared in bundled_names(module).items()))
 
     def failure(self, what: str, printed: str) -> ProgramError:
         return ProgramError(f"{what} on {self.port}", with_sources(printed.strip(), self._lines))

@@ -8,7 +8,7 @@ from typing import Any
 from unittest.mock import patch
 
 from sparsemote.fixed.mpy import cross_compile
-from sparsemote.flashing.bundle import BUNDLE, LINES, Bundle, bundle
+from sparsemote.flashing.bundle import BUNDLE, LINES, Bundle, Target, bundle
 from sparsemote.flashing.flatten import FOLDER, PACKAGE, paths
 from sparsemote.flashing.wiring import radio_wiring, wiring
 from sparsemote.hardware.boards import Board
@@ -16,9 +16,12 @@ from sparsemote.network.settings import image
 from sparsemote.scenario.schema import Scenario
 from sparsemote_node.link.cipher import KEY_BYTES
 from sparsemote_node.node import Node
-from sparsemote_node.settings import Settings
+from sparsemote_node.settings import DIRECT, FLOOD, STAR, Settings
 
 _SENSOR_MODULES = {"adc": "analog", "sht3x": "sht", "sht4x": "sht", "code": "custom"}  # the others go by their names
+_SWITCHES = ("exchange", "signal", "solver", "is_sink", "announced", "status_words", "call_slots", "framed")
+_FEW_NODES, _FEW_WORDS = 8, 96
+CODE_OUTSIDE_HEAP = ("xtensawin", "rv32imc")  # an ESP32 keeps machine code elsewhere
 
 
 def loader() -> bytes:
@@ -58,13 +61,36 @@ def settings_file(
 
 
 def compile_firmware(
-    settings: Settings, modules: Iterable[str], user_code: Path | None, architecture: str
+    settings: Settings, modules: Iterable[str], user_code: Path | None, architecture: str, port: str | None = None
 ) -> dict[str, bytes]:
-    """Each file's path in a slot, and its contents."""
-    files = compile_bundle(bundle(modules, _node_modules(settings)), architecture)
+    """Each file's path in a slot, and its contents. `port` is the board's `sys.platform`, if that is known."""
+    joined = bundle(modules, _node_modules(settings), target=node_target(settings, architecture, port))
+    files = compile_bundle(joined, architecture)
     if user_code:
         files["user.mpy"] = cross_compile(user_code.read_bytes(), "user.py", architecture)
     return files
+
+
+def node_target(settings: Settings, architecture: str, port: str | None) -> Target:
+    """What decides which of the firmware a node needs. Nodes of one network mostly agree on it."""
+    facts: dict[str, int | str] = {f"settings.{name}": getattr(settings, name) for name in _SWITCHES}
+    facts["sys.implementation.name"] = "micropython"
+    if architecture != "x64":
+        facts["sys.maxsize"] = 2**31 - 1
+    if port:
+        facts["sys.platform"] = port
+    light = () if architecture in CODE_OUTSIDE_HEAP else _light_modules(settings)
+    return Target(tuple(facts.items()), tuple(f"{PACKAGE}.{module}" for module in light), settings.exchange == STAR)
+
+
+def _light_modules(settings: Settings) -> tuple[str, ...]:
+    """Those whose kernels have so few bytes to handle in a round that they are not worth their machine code."""
+    words = settings.most_selected * (settings.rows + settings.status_words)
+    if settings.exchange not in (FLOOD, DIRECT) or settings.nodes > _FEW_NODES or words > _FEW_WORDS:
+        return ()
+    if settings.exchange == FLOOD or settings.call_slots:
+        return "exchange.gossip", "exchange.table"
+    return "exchange.gossip", "exchange.table", "exchange.direct.clock", "link.framing", "link.cipher"
 
 
 def compile_bundle(joined: Bundle, architecture: str) -> dict[str, bytes]:

@@ -82,16 +82,16 @@ def flash(
 
         on = cache(lambda kind: fleet.on(BOARDS[kind]))
 
-        def files(given: str, entry: Entry) -> dict[str, bytes]:
+        def files(given: str, entry: Entry, recognised: bool) -> dict[str, bytes]:
             kind = BOARDS[entry.model]
-            return slot_files(on(kind.name), name, fleet.ids.index(given), kind, entry.architecture, secret)
+            return slot_files(on(kind.name), name, fleet.ids.index(given), kind, entry.architecture, secret, recognised)
 
         for connection, found, entry in usable:
             if (given := nodes.get(found.unique_id) if node is None else node) is None:
                 problems.append(f"every node has a board: to let the one on {found.port} replace one, pass --node")
                 continue
             roster.note(given, entry)
-            slot, kind = files(given, entry), BOARDS[entry.model]
+            slot, kind = files(given, entry, found.model is not None), BOARDS[entry.model]
             check = partial(self_test.check, connection, kind, found.model is not None, fleet.ids.index(given))
             try:
                 flashed.append(Flashed(given, found, install(connection, slot, check, erase_old)))
@@ -102,7 +102,11 @@ def flash(
                 problems += [f"node {given!r} on {found.port}: {fault}" for fault in flashed[-1].installed.parts.faults]
                 watch(flashed[-1])
     asked = {given: roster.entries.get(given) for given in (fleet.ids if node is None else [node])}
-    missing = [given for given, entry in asked.items() if not entry or entry.digest != _digest(files(given, entry))]
+    missing = [
+        given
+        for given, entry in asked.items()
+        if not (entry and any(entry.digest == _digest(files(given, entry, known)) for known in (True, False)))
+    ]
     notes = [f"Note: {note}." for note in spared] + board_notes(fleet, [BOARDS[entry.model] for *_, entry in usable])
     return FlashResults(flashed, problems, missing, notes)
 

@@ -4,8 +4,7 @@ Every name at a module's top gets one that is unique in the whole firmware, whic
 import of the firmware's own then has nothing left to do, and what only type checkers read is dropped. Each statement
 keeps its line number.
 
-MicroPython's time to load a file grows with the square of the number of names in it. So a constant is written out where
-it is used, and arguments are numbered.
+A constant is written out where it is used. A name that stands for a global is marked `is_global`.
 """
 
 import ast
@@ -35,7 +34,10 @@ class Statement:
 
     tree: ast.stmt
     defines: frozenset[str]
-    uses: frozenset[str]
+
+    @classmethod
+    def of(cls, tree: ast.stmt) -> "Statement":
+        return cls(tree, frozenset(_bound([tree])))
 
     @property
     def is_import(self) -> bool:
@@ -74,13 +76,9 @@ def statements(module: str) -> list[Statement]:
         if isinstance(node, ast.Import | ast.ImportFrom):
             for _, origin in _origins(node):
                 if origin[0] not in paths():
-                    name = _shared_names()[origin]
-                    found.append(Statement(_import_as(origin, name, node), frozenset([name]), frozenset()))
-        else:
-            rewriter = _Rewriter(module)
-            if not any(name in _constants(module) for name in _bound([node])):
-                tree = rewriter.visit(node)
-                found.append(Statement(tree, frozenset(_bound([tree])), frozenset(rewriter.uses)))
+                    found.append(Statement.of(_import_as(origin, _shared_names()[origin], node)))
+        elif not any(name in _constants(module) for name in _bound([node])):
+            found.append(Statement.of(_Rewriter(module).visit(node)))
     return found
 
 
@@ -108,7 +106,7 @@ class _Plain(ast.NodeTransformer):
         return node.args[0] if isinstance(node.func, ast.Name) and node.func.id == "const" else node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        if not _is_kernel(node):
+        if not is_kernel(node):
             node.returns = None
             for argument in _arguments(node):
                 argument.annotation = None
@@ -116,10 +114,9 @@ class _Plain(ast.NodeTransformer):
 
 
 class _Rewriter(ast.NodeTransformer):
-    """Gives one statement the shared names, and notes which it uses."""
+    """Gives one statement the shared names."""
 
     def __init__(self, module: str) -> None:
-        self.uses: set[str] = set()
         self._module = module
         self._scopes: list[tuple[ast.AST, dict[str, str]]] = []  # each with its names, old and new
 
@@ -131,17 +128,11 @@ class _Rewriter(ast.NodeTransformer):
         if isinstance(node, ast.FunctionDef | ast.Lambda):
             node.args.defaults = list(map(self.visit, node.args.defaults))
             node.args.kw_defaults = [default and self.visit(default) for default in node.args.kw_defaults]
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and not _is_kernel(node):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and not is_kernel(node):
             node.decorator_list = list(map(self.visit, node.decorator_list))
         if isinstance(node, ast.ClassDef):
             node.bases = list(map(self.visit, node.bases))
-        names = _locals(node)
-        if isinstance(node, ast.FunctionDef) and all(isinstance(scope, ast.ClassDef) for scope, _ in self._scopes):
-            for number, argument in enumerate(node.args.args):
-                if argument.arg not in _keywords():
-                    names[argument.arg] = f"_{number}"
-                    argument.arg = f"_{number}"
-        self._scopes.append((node, names))
+        self._scopes.append((node, _locals(node)))
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             node.body = self.generic_visit(ast.Module(node.body, [])).body  # type: ignore[attr-defined]
         elif isinstance(node, ast.Lambda):
@@ -193,8 +184,9 @@ class _Rewriter(ast.NodeTransformer):
     def _refer(self, meaning: str | ast.Constant, context: ast.expr_context) -> ast.expr:
         if isinstance(meaning, ast.Constant):
             return meaning
-        self.uses.add(meaning)
-        return ast.Name(meaning, context)
+        name = ast.Name(meaning, context)
+        vars(name)["is_global"] = True
+        return name
 
 
 def _meaning(module: str, name: str) -> str | ast.Constant:
@@ -203,14 +195,6 @@ def _meaning(module: str, name: str) -> str | ast.Constant:
         return _meaning(*origin) if origin[0] in paths() else _shared_names()[origin]
     constants = _constants(module)
     return ast.Constant(constants[name]) if name in constants else _shared_names().get((module, name), name)
-
-
-@cache
-def _keywords() -> set[str | None]:
-    """The arguments that some call may name."""
-    everything = [inner for module in paths() for node in _body(module) for inner in ast.walk(node)]
-    strings = {node.value for node in everything if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-    return {"self", *strings, *(node.arg for node in everything if isinstance(node, ast.keyword))}
 
 
 @cache
@@ -326,5 +310,5 @@ def _arguments(function: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
     return [node for node in ast.iter_child_nodes(function.args) if isinstance(node, ast.arg)]
 
 
-def _is_kernel(node: ast.FunctionDef | ast.ClassDef) -> bool:
+def is_kernel(node: ast.FunctionDef | ast.ClassDef) -> bool:
     return _KERNEL in map(ast.unparse, node.decorator_list)

@@ -4,23 +4,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsemote.emulator.backends import InProcessPort
 from sparsemote.emulator.run import sample_run, start_emulator
 from sparsemote.emulator.setup import Setup, set_up
+from sparsemote.emulator.sharing import unshared
 from sparsemote.errors import InputError
 from sparsemote.fixed.cortex import kernel_instructions
 from sparsemote.fixed.kernels import compile_kernels
 from sparsemote.fixed.memory import node_buffer_bytes
-from sparsemote.fixed.mpy import read_native
-from sparsemote.flashing.bundle import BUNDLE
 from sparsemote.flashing.firmware import board_modules, compile_firmware, loader, settings_file
+from sparsemote.flashing.heap import heap_needed
 from sparsemote.hardware.boards import BOARDS, Board
 from sparsemote.live.fleet import only_emulated
 from sparsemote.network.deployment import Deployment
+from sparsemote.network.settings import image
 from sparsemote.scenario.plugins import Plugins, load_with_plugins
 from sparsemote.scenario.schema import Scenario
 from sparsemote_node.link.cipher import KEY_BYTES
@@ -30,19 +31,32 @@ _SOLVED_ROUNDS, _SOLVED_FRAMES = 49, 5000  # a made-up signal is emulated for at
 _MOST_INSTRUCTIONS = 300_000_000  # after which no further solve is counted
 _HOUR_MS = 3_600_000
 _BOARD_BUFFERS = 600  # the UART's, and the loop's
-_OBJECT_BYTES, _OBJECTS_A_CODE_BYTE = 14_000, 0.4  # the interpreter's objects, and the gaps that loading leaves
-_ESP32_ARCHITECTURES = ("xtensawin", "rv32imc")  # whose machine code is kept outside the heap
+_LEFT_OUT = (
+    "the interpreter's work between the kernels, which adds about two thirds to a solve, "
+    "and the rest of a round: the loop, the cipher and the drivers"
+)
+
+
+class _Sizes(NamedTuple):
+    """In bytes."""
+
+    code: int
+    buffers: int
+    heap: int
+    flash: int  # the files of a slot
 
 
 @dataclass(frozen=True)
 class Footprint:
     board: str
-    ram_bytes: int
+    heap_bytes: int  # free, that the node needs to boot and run
+    ram_bytes: int  # its code and its buffers alone
     code_bytes: int
     buffer_bytes: int
     flash_bytes: int
     duty_cycle: float
-    kernel_instructions: int | None  # None without unicorn
+    kernel_instructions: int | None  # of the median solve; None without unicorn
+    instructions_left_out: str  # of that count
     problems: list[str]  # why `build` and `flash` would refuse it
     # The rest is `battery_figures`.
     hardware: str
@@ -60,20 +74,30 @@ def footprint(
     keys, plugins = load_with_plugins(scenario, {**(changes or {}), **({"board.kind": board} if board else {})})
     setup = _sampled(keys.model_copy(update={"until_empty": False, "cold_start": False, "faults": []}), plugins)
     model = BOARDS.get(keys.board_kind, BOARDS["pico"])
-    code, buffers, heap, flash = _sizes(setup, model)
+    sizes = _sizes(setup, model)
     solves: list[int] | None = [] if find_spec("unicorn") else None
     duty_cycle, battery = _emulate(setup, solves)
     instructions = None if solves is None else int(np.median(solves or [0]))
-    problems = only_emulated(keys) + _too_large(keys, model, heap, flash) + _too_busy(setup, duty_cycle)
+    problems = only_emulated(keys) + _too_large(keys, model, sizes) + _too_busy(setup, duty_cycle)
     return Footprint(
-        keys.board_kind, code + buffers, code, buffers, flash, duty_cycle, instructions, problems, **battery
+        board=keys.board_kind,
+        heap_bytes=sizes.heap,
+        ram_bytes=sizes.code + sizes.buffers,
+        code_bytes=sizes.code,
+        buffer_bytes=sizes.buffers,
+        flash_bytes=sizes.flash,
+        duty_cycle=duty_cycle,
+        kernel_instructions=instructions,
+        instructions_left_out=_LEFT_OUT,
+        problems=problems,
+        **battery,
     )
 
 
 def check_fits(deployment: Deployment, board: Board) -> None:
     """Raise InputError, naming the setting to change, if the scenario is too much for the board or the band."""
     keys = deployment.scenario
-    problems = _too_large(keys, board, *_sizes(deployment, board)[2:])
+    problems = _too_large(keys, board, _sizes(deployment, board))
     if not problems and keys.duty_cycle < 1 and not keys.selection.watches:
         setup = _sampled(keys.model_copy(update={"rounds": None}), deployment.plugins)
         problems = _too_busy(setup, _emulate(setup, None)[0])
@@ -90,21 +114,21 @@ def _sampled(keys: Scenario, plugins: Plugins) -> Setup:
     return set_up(keys.model_copy(update={"rounds": rounds}), plugins)
 
 
-def _sizes(deployment: Deployment, board: Board) -> tuple[int, int, int, int]:
-    """Code that is loaded, buffers, the free heap that they need, and the files of a slot."""
+@unshared()
+def _sizes(deployment: Deployment, board: Board) -> _Sizes:
     keys, settings = deployment.scenario, deployment.settings[0]
-    files = compile_firmware(settings, board_modules(keys, board), keys.board.code, board.architecture)
-    code = sum(len(data) for name, data in files.items() if name.endswith(".mpy"))
-    flash = sum(map(len, files.values())) + len(loader()) + len(settings_file(settings, bytes(KEY_BYTES), keys, board))
-    buffers = node_buffer_bytes(settings) + _BOARD_BUFFERS
-    heap = code + buffers + _OBJECT_BYTES + round(_OBJECTS_A_CODE_BYTE * code)
-    if board.architecture in _ESP32_ARCHITECTURES:
-        heap -= sum(map(len, read_native(files[BUNDLE]).functions))
-    return code, buffers, heap, flash
+    files = compile_firmware(settings, board_modules(keys, board), keys.board.code, board.architecture, board.port)
+    stored = settings_file(settings, bytes(KEY_BYTES), keys, board, deployment.network.ids[0])
+    return _Sizes(
+        code=sum(len(data) for name, data in files.items() if name.endswith(".mpy")),
+        buffers=node_buffer_bytes(settings) + _BOARD_BUFFERS,
+        heap=heap_needed(settings, files, len(stored) - len(image(settings)) - KEY_BYTES, board.architecture),
+        flash=sum(map(len, files.values())) + len(loader()) + len(stored),
+    )
 
 
-def _too_large(keys: Scenario, board: Board, heap: int, flash: int) -> list[str]:
-    problems = []
+def _too_large(keys: Scenario, board: Board, sizes: _Sizes) -> list[str]:
+    problems, heap, flash = [], sizes.heap, sizes.flash
     width = "signal.samples" if keys.signal.kind in ("sparse", "series") else "signal.modes"
     remedy = f'lower {width} or the readings a round, or set protocol.exchange = "direct" so that only the sink solves'
     if keys.protocol.exchange == "direct":

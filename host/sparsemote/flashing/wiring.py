@@ -21,17 +21,20 @@ BAUDS = (1200, 2400, 4800, 9600, 19200, 38400, 57600, 115200)  # of the HC-12, a
 _NM3_BAUD = 9600
 _RX_BUFFER_BYTES = 512
 _MOST_CODE_BYTES = 200_000
+_PLAIN_MODULES = {"array", "dht", "ds18x20", "machine", "math", "micropython", "onewire", "struct", "time"}
+_CALLBACK_NAMES = {"irq", "Timer", "USBDevice", "schedule", "__import__", "eval", "exec", "getattr"}
 
 
 def wiring(scenario: Scenario, board: Board, node: str | None = None) -> dict[str, Any]:
     """As the firmware's loop, chip and drivers read it. Nodes differ only in the codes of their DS18B20 probes."""
     keys, pins = scenario.board, PinLedger(scenario, board)
-    if keys.code:
-        _check_code(keys.code, any(quantity.sensor == "code" for quantity in scenario.measured))
+    senses = any(quantity.sensor == "code" for quantity in scenario.measured)
+    code = _checked_code(keys.code, senses) if keys.code else None
     wired = {
         **_radio(scenario, board, pins),
         **_sensors_and_battery(scenario, board, pins, node),
-        "code": keys.code is not None,
+        "code": code is not None,
+        "callbacks": code is not None and _may_have_callbacks(code),
         "light_sleep": keys.light_sleep and board.asleep_ma is not None,
         "deep_sleep": scenario.changed("board", kind=board.name).deep_sleeps,
     }
@@ -134,7 +137,7 @@ def _power(scenario: Scenario, radio: str) -> int | None:
     return sorted(modem.levels_dbm, reverse=True).index(modem.power_dbm or 0) if radio == "e22" else modem.power_dbm
 
 
-def _check_code(path: Path, senses: bool) -> None:
+def _checked_code(path: Path, senses: bool) -> ast.Module:
     """It is parsed, and never run."""
     try:
         tree = ast.parse(read_text(path, _MOST_CODE_BYTES))
@@ -143,3 +146,18 @@ def _check_code(path: Path, senses: bool) -> None:
     defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
     if senses and "read" not in defined:
         raise InputError(f'{path} must define read(row), since a sensor is "code"')
+    return tree
+
+
+def _may_have_callbacks(code: ast.Module) -> bool:
+    """Whether some of it could run by itself, while the loop has the heap locked. Of a library that is not known."""
+    modules, names = set[str](), set[str]()
+    for node in ast.walk(code):
+        if isinstance(node, ast.Import):
+            modules.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            modules.add(str(node.module))
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.Name | ast.Attribute):
+            names.add(node.id if isinstance(node, ast.Name) else node.attr)
+    return bool(modules - _PLAIN_MODULES or names & _CALLBACK_NAMES)

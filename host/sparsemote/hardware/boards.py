@@ -46,6 +46,11 @@ class Board:
     start_ms: int = 160  # of a wake from deep sleep, for all that the firmware computes
 
     @property
+    def port(self) -> str:
+        """Its `sys.platform`."""
+        return "rp2" if self.uf2 else "esp32" if "ESP32" in self.machine else "pyboard"
+
+    @property
     def adc_steps(self) -> tuple[int, int]:
         """Its ADC gives readings only between these."""
         low_v, high_v = self.pinout.adc_range_v

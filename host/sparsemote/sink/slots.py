@@ -10,7 +10,7 @@ from sparsemote.arrays import Indices
 from sparsemote.sink.station import Callers, Gathered, NodeStatus, node_status
 from sparsemote_node.assembly import build_station
 from sparsemote_node.exchange.direct.gathering import Gathering
-from sparsemote_node.exchange.direct.route import BEST_QUALITY
+from sparsemote_node.exchange.direct.reporting import BEST_QUALITY
 from sparsemote_node.exchange.gossip import Gossip
 from sparsemote_node.network.listening import PROBE_GAP_SLOTS
 from sparsemote_node.network.saved import SAVED_BYTES, restore, save

@@ -32,6 +32,18 @@ try:
 finally:
     micropython.heap_unlock()
 """
+TRYING_THE_HEAP = """
+seen = [None]
+def work():
+    try:
+        seen[0] = not bytearray(99)
+    except MemoryError:
+        seen[0] = True
+    return 0
+loop.node.work = work
+loop.serve()
+loop.read_sensor()
+"""
 
 
 @pytest.fixture
@@ -89,6 +101,16 @@ def test_a_steady_round_allocates_nothing(loop_bench, alone, tmp_path, kind, mod
     assert bench.stand_in.record.sleeps >= 2
     assert bench.eval("loop.node.role.solved_round") >= 1
     assert bench.eval("bytes(loop.readings)")[:3] not in (bytes(3), b"\0\0\x80")
+
+
+@pytest.mark.parametrize(("more", "locked"), [("", True), ("def setup(pin): pin.irq(print)", False)])
+def test_the_node_works_under_the_heaps_lock_unless_the_users_code_has_callbacks(
+    loop_bench, alone, tmp_path, more, locked
+):
+    bench = loop_bench(coded(tmp_path, f"def read(row): return len([row] * 99)\n{more}"), scenario=alone)
+    bench.exec(TRYING_THE_HEAP)
+    assert bench.eval("seen[0]") == locked
+    assert read_word(bench.eval("bytes(loop.readings)"), 0) == 99
 
 
 def test_an_esp32_c3_sleeps_only_without_a_usb_host(stand_in, alone):

@@ -7,7 +7,7 @@ from types import ModuleType
 
 import pytest
 
-from sparsemote.flashing import bundle, flatten
+from sparsemote.flashing import bundle, flatten, shorten
 
 FILES = {
     "base.py": """
@@ -83,10 +83,13 @@ def toy(tmp_path, monkeypatch):
     monkeypatch.setattr(flatten, "FOLDER", tmp_path / "toy")
     monkeypatch.setattr(flatten, "PACKAGE", "toy")
     monkeypatch.setattr(bundle, "STARTUP", "toy.main")
-    monkeypatch.setattr(bundle, "_BEFORE_IMPORTS", [])
+    monkeypatch.setattr(bundle, "_BEFORE_IMPORTS", ["import gc"])
     monkeypatch.setattr(bundle, "_FROZEN_PATH", "")
     monkeypatch.setattr(bundle, "_AFTER_IMPORTS", [])
-    caches = [value for value in vars(flatten).values() if hasattr(value, "cache_clear")]
+    monkeypatch.setattr(shorten, "STARTUP", "toy.main")
+    caches = [
+        value for part in (bundle, flatten, shorten) for value in vars(part).values() if hasattr(value, "cache_clear")
+    ]
     for cached in caches:
         cached.cache_clear()
     yield tmp_path / "toy"
@@ -99,6 +102,7 @@ def toy(tmp_path, monkeypatch):
 def loaded(joined):
     module = ModuleType("bundled")
     exec(compile(joined.source, "sparsemote_node", "exec"), vars(module))
+    module.unfold()
     return module
 
 
@@ -127,6 +131,66 @@ def test_what_it_lacks_can_be_added():
     assert file == "rare.py"
     with pytest.raises(ValueError, match="1"):
         module.rarely()
+
+
+SHAPES = """
+import sys
+
+WIDE = sys.platform == "wide"
+
+class Settings:
+    def __init__(self, kind):
+        self.kind = kind
+
+class Base:
+    def __init__(self, settings):
+        self._settings, self._left, self.right = settings, 1, 2
+
+    def total(self):
+        return self._left + 10 * self.right + self._extra()
+
+    def _extra(self):
+        return 0
+
+    def never(self):
+        return "never called"
+
+class Derived(Base):
+    def __init__(self, settings):
+        super().__init__(settings)
+        self._own, self.names = 300, ["b", "a"]
+
+    def _extra(self):
+        return self._own if self._settings.kind == 2 or WIDE else self._other()
+
+    def _other(self):
+        return len("other kind")
+
+    def index(self):
+        return self.names.index("a") + getattr(self, "right")
+
+def _noted(notes):
+    notes.append(1)
+    return True
+
+def results():
+    settings, notes = Settings(2), []
+    if _noted(notes) and settings.kind == 1:
+        notes.append("first kind")
+    if not notes:
+        from toy.rare import fail
+
+        fail("rare branch")
+    derived = Derived(settings)
+    return Base(settings).total(), derived.total(), derived.index(), notes, settings.kind and 0, WIDE or "narrow"
+"""
+
+
+def test_facts_and_short_names_change_no_result_and_leave_out_what_cannot_run(toy):
+    (toy / "main.py").write_text(SHAPES)
+    joined = bundle.bundle([], target=bundle.Target((("settings.kind", 2), ("sys.platform", sys.platform))))
+    assert loaded(joined).results() == importlib.import_module("toy.main").results() == (21, 321, 3, [1], 0, "narrow")
+    assert not any(word in joined.source for word in ("never called", "other kind", "rare branch", "_left", "total"))
 
 
 @pytest.mark.parametrize(

@@ -16,15 +16,33 @@ def test_the_papers_case_on_a_pico(monkeypatch, command):
     assert status == 0
     assert 72 * 256 * 10 < figures["kernel_instructions"] <= 10_000_000
     assert figures["code_bytes"] + 72 * 256 // 8 < figures["ram_bytes"] <= 64_000
+    assert fits("paper-six", {}, figures["heap_bytes"])
+    assert not fits("paper-six", {}, figures["heap_bytes"] - 1)
 
 
-@pytest.mark.parametrize(("scenario", "measured"), [("lora-thirty", 38_960), ("paper-six", 90_544)])
-def test_a_board_with_less_heap_than_a_cortex_m0_was_seen_to_need_is_refused(scenario, measured):
+def fits(scenario, changes, heap_bytes):
+    board = replace(BOARDS["pico"], heap_bytes=heap_bytes)
+    try:
+        check_fits(load_fleet(scenario, changes | {"channel.duty_cycle": 1}).on(board).deployment, board)
+    except InputError as error:
+        return "bytes of heap" not in str(error)
+    return True
+
+
+@pytest.mark.parametrize(
+    ("scenario", "changes", "measured", "enough"),
+    [
+        ("paper-six", {}, 69_552, 72_000),
+        ("field-five", {}, 41_968, 44_000),
+        ("field-five", {"network.topology": "harary", "network.degree": 2}, 52_976, 57_000),
+        ("lora-thirty", {}, 32_432, 38_000),
+        ("dense-consensus", {}, 78_000, 83_000),
+    ],
+)
+def test_a_board_with_less_heap_than_a_cortex_m0_was_seen_to_need_is_refused(scenario, changes, measured, enough):
     """The measurements are those of a 32-bit MicroPython under unicorn."""
-    changes = {"channel.modem": "sx1262", "channel.spreading_factor": 7, "board.sensor": "sht4x"}
-    board = replace(BOARDS["heltec-wsl3"], architecture="armv6m", heap_bytes=measured - 1)
-    with pytest.raises(InputError, match="bytes of heap"):
-        check_fits(load_fleet(scenario, changes).on(board).deployment, board)
+    assert not fits(scenario, changes, measured)
+    assert fits(scenario, changes, enough)
 
 
 def test_the_duty_cycle_is_the_sinks_time_on_air():

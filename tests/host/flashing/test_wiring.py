@@ -124,3 +124,19 @@ def test_logs_beyond_the_boards_adc_are_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"gives 0\.15 to 2\.45"):
         sparsemote.build("volts.toml", "esp32", "out")
     assert list(sparsemote.build("volts.toml", "pyboard", "out").folders) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("code", "callbacks"),
+    [
+        ("from machine import ADC\nimport time, struct", False),
+        ("from machine import Timer as Clock", True),
+        ("import machine\nmachine.Pin(5).irq(print)", True),
+        ("import my_anemometer", True),
+        ("def start():\n    import _thread", True),
+    ],
+)
+def test_code_that_may_run_by_itself_is_told_from_code_that_cannot(tmp_path, code, callbacks):
+    (tmp_path / "mine.py").write_text(code)
+    scenario = load_scenario("field-five", {"board.code": tmp_path / "mine.py"})
+    assert wiring(scenario, BOARDS["pico"])["callbacks"] == callbacks

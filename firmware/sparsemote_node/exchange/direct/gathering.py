@@ -6,44 +6,32 @@ parent's bitmap shows all that it collected. A relay stays a little longer, in c
 
 from sparsemote_node.exchange.direct.branch import Branch
 from sparsemote_node.exchange.direct.clock import TreeClock
+from sparsemote_node.exchange.direct.reporting import Reporting
 from sparsemote_node.exchange.direct.route import NOTICES_AT, Route
-from sparsemote_node.exchange.gossip import TABLE, Gossip
+from sparsemote_node.exchange.gossip import TABLE
 from sparsemote_node.exchange.table import count_beyond, set_bits
 from sparsemote_node.link.frames import BODY_AT
-from sparsemote_node.link.words import WORD_BYTES
-from sparsemote_node.settings import CAUSE_SHIFT, QUALITY_SHIFT, Settings
-from sparsemote_node.viper import const, copy
+from sparsemote_node.settings import Settings
+from sparsemote_node.viper import const
 
 ROUTE = const(6)
 
 
-class Gathering(Gossip):
-    """See `station.Exchange`. Of what its peers are thought to hold, row 0 is the parent's and row 1 the children's."""
+class Gathering(Reporting):
+    """See `station.Exchange`."""
 
     def __init__(self, settings: Settings, clock: TreeClock, seed: int) -> None:
-        super().__init__(settings, clock, seed, 2)
+        super().__init__(settings, clock, seed)
         layout = self.table.layout
         self.branch = Branch(settings, self.table)
-        self.route = Route(settings, clock, self.branch, layout.selection_frames())
+        self.route: Route = Route(settings, clock, self.branch, layout.selection_frames())
         self._clock: TreeClock = clock
-        self._peers = 2
-        self._confirmed = bytearray(self._map_bytes)  # what the parent has said that it holds
-        self._unjudged = -1  # the page on which records went that the parent has yet to speak of
-        self._sent_records = False
         self._stay_ms = 0  # until when a relay listens, whatever else happens
 
     def reset(self) -> None:
-        settings, bits, selection = self._settings, 8 * self._map_bytes, self.table.layout.selection_cells
-        if self._unjudged >= 0:  # a parent that lacked them would have gone on asking
-            self.route.count_try(True)
-        self._clear()
-        self._ask_ms = settings.deadline_ms  # the selection comes unasked to every node that it concerns
-        self._unjudged, self._sent_records, self._stay_ms = -1, False, 0
-        self.kind = ROUTE if settings.is_sink else TABLE  # the other kind goes first
-        set_bits(self._confirmed, 0, bits, 0)
-        set_bits(self._confirmed, 0, selection, 1)
-        set_bits(self._known, 0, 2 * bits, 1)
-        set_bits(self._known, selection, selection if settings.is_sink else bits, 0)
+        self._forget_round()
+        self._stay_ms = 0
+        self.kind = ROUTE if self._settings.is_sink else TABLE  # the other kind goes first
         self.branch.reset()
         self.route.reset()
         self.notice()
@@ -57,15 +45,9 @@ class Gathering(Gossip):
         super().notice()
         self._mind_children()
 
-    def put_sample(self, record: bytearray, start: int) -> None:
-        at = start + WORD_BYTES * self._settings.rows + (CAUSE_SHIFT >> 3)
-        cause_bits = QUALITY_SHIFT - CAUSE_SHIFT
-        record[at] = record[at] & (1 << cause_bits) - 1 | self.route.quality() << cause_bits
-        super().put_sample(record, start)
-
     def due_ms(self) -> int:
         route = self.route
-        return min(route.due_ms(False), self._table_due_ms()) if route.rooted else route.due_ms(self._needed())
+        return min(route.due_ms(False), super().due_ms()) if route.rooted else route.due_ms(self._needed())
 
     def awake_until_ms(self) -> int:
         route, settings = self.route, self._settings
@@ -108,7 +90,7 @@ class Gathering(Gossip):
             cycles = 1 if self._stay_ms else max(1, min(self.branch.size, self._settings.hops))
             self._stay_ms = max(self._stay_ms, now_ms + cycles * clock.cycle_ms)
             self._mind_children()
-        if route.due_ms(False) <= now_ms and (self.kind == TABLE or self._table_due_ms() > now_ms):
+        if route.due_ms(False) <= now_ms and (self.kind == TABLE or super().due_ms() > now_ms):
             self.kind = ROUTE
             return route.compose(body)
         self.kind = TABLE
@@ -118,11 +100,7 @@ class Gathering(Gossip):
             self._ask()
         if route.relays():
             self._ask_ms = max(self._ask_ms, now_ms + clock.cycle_ms)
-        unsent = count_beyond(self.table.held, self._known, 0, self._map_bytes)
-        end = self._next_page(body)
-        if count_beyond(self.table.held, self._known, 0, self._map_bytes) < unsent:
-            self._unjudged, self._sent_records = self._page, True
-        return end
+        return super().compose(body)
 
     def review(self) -> bool:
         """After a round's exchange, at a node of a tree that heals: whether it is to call."""
@@ -135,23 +113,6 @@ class Gathering(Gossip):
         """One that waits only for an acknowledgement, which may never come, listens only to its parent."""
         done = self.route.rooted and not self.route.repairing and self.table.complete()
         self._clock.hears_children_until_ms = self._stay_ms if done else self._settings.deadline_ms
-
-    def _table_due_ms(self) -> int:
-        return super().due_ms() if self.table.planned else self._settings.deadline_ms
-
-    def _needed(self) -> bool:
-        """Whether the parent has yet to confirm some record that this station holds or waits for."""
-        table, confirmed, size = self.table, self._confirmed, self._map_bytes
-        return bool(count_beyond(table.wanted, confirmed, 0, size) or count_beyond(table.held, confirmed, 0, size))
-
-    def _confirm(self, body: bytearray) -> None:
-        size = self.table.layout.page_bytes
-        first_byte = body[BODY_AT] * size
-        copy(self._confirmed, body, first_byte, BODY_AT + 1, size)
-        if self._unjudged == body[BODY_AT]:
-            self.route.count_try(not count_beyond(self._known, self._confirmed, first_byte, first_byte + size))
-            self._unjudged = -1
-        copy(self._known, body, first_byte, BODY_AT + 1, size)
 
     def _repeat_selection(self) -> None:
         self._forget_selection()

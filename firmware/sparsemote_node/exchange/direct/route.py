@@ -15,6 +15,7 @@ until the deadline, and makes it send such frames too, so that the whole path is
 
 from sparsemote_node.exchange.direct.branch import STRIKES, Branch
 from sparsemote_node.exchange.direct.clock import ANYONE, TreeClock
+from sparsemote_node.exchange.direct.reporting import REMEMBERED_TRIES, Uplink
 from sparsemote_node.exchange.table import set_bits
 from sparsemote_node.link.frames import BODY_AT, body_room
 from sparsemote_node.network.clock import LOST_ROUNDS
@@ -22,7 +23,6 @@ from sparsemote_node.settings import Settings
 from sparsemote_node.viper import const, copy
 
 NOTICES_AT = const(12)  # after the sender's parent
-BEST_QUALITY = const(31)
 OFFERS = const(6)  # frames, a cycle apart
 EAGER_CALLS = const(3)  # in rounds that follow each other, after which the gap doubles
 _OFFER = const(0x80)  # in the parent's high byte
@@ -34,13 +34,12 @@ _NOTICE_TRIES = const(16)  # in a round, with no acknowledgement
 _LONGEST_GAP_ROUNDS = const(32)
 MOST_SILENT_ROUNDS = const(12)
 _FORGIVING_ROUNDS = const(128)  # after which a false alarm no longer counts
-_REMEMBERED_TRIES = const(48)
 _PROVING_TRIES = const(16)  # with no failure, after which a link counts as sound
 
 
-class Route:
+class Route(Uplink):
     def __init__(self, settings: Settings, clock: TreeClock, branch: Branch, sink_slots: int) -> None:
-        self.parent = settings.parent
+        super().__init__(settings.parent)
         self.calls = 0  # since the last round that needed none
         self.seek_round = -1  # which follows its last call
         self.heard_round = -1  # the last in which it heard its parent, or a station that it could take for one
@@ -60,7 +59,6 @@ class Route:
         self._doubted = False  # the parent may be heard, but a better one is wanted
         self._unconfirmed = 0  # rounds in a row in which the parent did not confirm all that it was sent
         self._call_round = self._offer_round = -1
-        self._tries = self._successes = 0  # of the recent frames of records
         self._settings = settings
         self._clock = clock
         self._branch = branch
@@ -182,16 +180,6 @@ class Route:
         self.repairing = True
         return end > NOTICES_AT
 
-    def count_try(self, arrived: bool) -> None:
-        if self._tries == _REMEMBERED_TRIES:
-            self._tries, self._successes = self._tries >> 1, self._successes >> 1
-        self._tries += 1
-        self._successes += arrived
-
-    def quality(self) -> int:
-        """The share of its frames that reach the parent, from 1 for none to BEST_QUALITY. 0 if it has sent none."""
-        return 1 + ((BEST_QUALITY - 1) * self._successes + (self._tries >> 1)) // self._tries if self._tries else 0
-
     def review(self, informed: bool, sent: bool, confirmed: bool) -> bool:
         """After a round's exchange: whether to call. `informed` says whether the selection came, from anyone."""
         round_ = self._clock.round
@@ -204,7 +192,7 @@ class Route:
         # A link that loses frames often loses a last acknowledgement too.
         sound = self._successes == self._tries >= _PROVING_TRIES
         unheeded = self._unconfirmed >= (3 if sound else 8)
-        poor = 2 * self._tries >= _REMEMBERED_TRIES and 8 * self._successes < self._tries
+        poor = 2 * self._tries >= REMEMBERED_TRIES and 8 * self._successes < self._tries
         self._doubted = self._doubted or unheeded or poor
         if not self._doubted and round_ - self._sure_round < self._patience:
             self.calls = 0

@@ -71,14 +71,17 @@ class TreeSession(Session):
         slot = settings.first_slot if settings.slots <= settings.call_slots else self._entropy.number()
         return _calls_begin_ms(settings) + slot % settings.call_slots * settings.slot_ms
 
-    def take(self) -> None:
+    def take(self) -> bool:
         link, starts = self._link, self._clock.starts
         if link.kind != CALL:
-            super().take()
+            acted = super().take()
             if self._clock.starts != starts:
                 self._route.joined(link.sender)
-        elif self.in_step and 0 <= link.round - self._clock.round <= 1 and link.open():
+            return acted
+        if self.in_step and 0 <= link.round - self._clock.round <= 1 and link.open():
             self._route.hear_call(link.round + (link.sent_ms >= self._settings.deadline_ms))
+            return True
+        return False
 
     def transmit(self) -> int:
         if self._asked != _CALLING or self._ask_ms or not self.wait_ms:
@@ -105,7 +108,7 @@ class TreeSchedule(ListenSchedule):
         clock: TreeClock, gathering: Gathering, session: TreeSession,
     ) -> None:  # fmt: skip
         super().__init__(settings, station, entropy, wake_ms)
-        self._probes, self._scans = True, bool(settings.call_slots) or settings.parent != settings.nodes
+        self._scans = True
         self._clock = clock
         self._gathering = gathering
         self._route = gathering.route
