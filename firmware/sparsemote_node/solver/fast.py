@@ -81,13 +81,15 @@ LEAST_Z = const(3)
 _PASSES = const(24)
 _TURNS = const(128)  # of exploring; nine in ten of those that succeed take under half as many
 _PATIENCE = const(2)
+_ADMITS_A_STEP = const(4)
 SURE = const(6)  # with fewer strong columns than this, they may be an offset that hides the rest of the signal
 
 _REFILLS = const(46)  # a bounded solve may do as much work as so many refills of a full set,
 _LEAST_COLUMNS = const(32)  # or of a set this large
 _RESERVE = const(5)  # of those, for what follows the exploring
-_STALLED = const(6)  # passes with no more strong columns, after which a bounded solve stops growing
+_STALLED = const(4)  # passes with no more strong columns, after which a bounded solve stops growing
 _LOST = const(3)  # the same, while its fit is bad
+_HINT = const(2)  # a weak column whose z is this far past the final threshold hints at more that are hidden
 _STEP_WORK = const(1500)  # a node's pass of its loop, and a `refresh`
 _NONE, _DONE = 1 << 16, 1 << 17  # beyond any position
 
@@ -174,11 +176,12 @@ class FastSchedule:
                     for rank in range(listed):
                         if 2 * added < listed and arithmetic.admit(rank, threshold):
                             added += 1
-                            yield arithmetic.size() - 1
+                            if not added % _ADMITS_A_STEP:
+                                yield arithmetic.size() - _ADMITS_A_STEP
                     if not added:
                         break
                     arithmetic.refresh()
-                    position = _NONE
+                    position = arithmetic.size() - added % _ADMITS_A_STEP
                     if stage == 0:
                         found = arithmetic.count_above(4 * keep)
                         idle = 0 if found > strong else idle + 1
@@ -186,7 +189,7 @@ class FastSchedule:
                         if bounded and idle >= (_STALLED if arithmetic.explains(COLUMN_BITS) else _LOST):
                             break
                         sure = found >= SURE or (
-                            bounded and idle >= _PATIENCE and 0 < found == arithmetic.count_above(keep + 2)
+                            bounded and idle >= _PATIENCE and 0 < found == arithmetic.count_above(keep + _HINT)
                         )
                         if not (idle and sure and arithmetic.explains(COLUMN_BITS)):
                             arithmetic.reestimate()
