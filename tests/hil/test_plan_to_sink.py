@@ -7,6 +7,7 @@ import pytest
 import sparsemote
 from sparsemote.flashing import firmware
 from sparsemote_hil.ether import Ether
+from tests.support.slots import shortened
 
 NODES = ["roof", "shed", "pond"]
 DEGREES, VOLTS = [18, 19.5, 20.25], [0.6, 1.25, 2.2]
@@ -68,7 +69,7 @@ def test_the_sink_records_the_true_values(stand_in, kind, modem, sensor, truths,
 
 def test_without_the_picos_clock_restored_after_sleep_that_fails(stand_in, monkeypatch):
     def without_the_fix(code, *rest):
-        return cross_compile(code.replace(b"machine.freq(self._cpu_hz)", b"pass"), *rest)
+        return cross_compile(code.replace(shortened("machine.freq(self._cpu_hz)").encode(), b"pass"), *rest)
 
     cross_compile = firmware.cross_compile
     monkeypatch.setattr(firmware, "cross_compile", without_the_fix)
