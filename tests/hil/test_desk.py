@@ -46,7 +46,6 @@ def test_a_plan_runs_on_stand_ins_and_leaves_its_key_for_the_real_boards(command
     [
         ("desk-three --out used", "not empty"),
         ("desk-three --emulate", "neither --port"),
-        ("desk-three --mqtt mqtt://localhost", "pass for real devices"),
         ("desk-three --key mine.key", "neither --port"),
         ("paper-six", "has no sink"),
     ],

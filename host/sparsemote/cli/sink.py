@@ -57,8 +57,6 @@ def sink(
 
             if port or emulate or key:
                 raise InputError("stand-in boards take neither --port, --emulate nor --key")
-            if mqtt:
-                raise InputError("stand-in boards would pass for real devices at the broker: try --mqtt with --emulate")
             folder = new_folder(scenario, out)
             boards = stack.enter_context(desk(scenario, changes, print, show_flashed))
             port, key, changes, outputs = boards.port, boards.key, boards.changes, [*outputs, boards]
