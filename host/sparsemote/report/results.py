@@ -50,15 +50,21 @@ class Results(Displayed):
         """Whether the tables have a column a node, rather than a column a sample."""
         return self.summary["settings"]["signal"]["kind"] not in ("sparse", "series")
 
+    @property
+    def read_in_words(self) -> str:
+        """How many nodes a round reads. Nodes that watch decide that themselves, so for them it is the mean."""
+        summary = self.summary
+        read = f"{summary['reports_a_round']:,.1f}" if summary["guarantee"] else f"{summary['read_a_round']:,}"
+        return f"{read} of {summary['nodes']:,}"
+
     def headlines(self) -> list[tuple[str, str]]:
         if self.quantities:
             return joined_lines({name: part.headlines() for name, part in self.quantities.items()})
         summary, agreement = self.summary, self.summary["agreement"]
         guarantee = summary["guarantee"]
-        read = f"{summary['reports_a_round']:.1f}" if guarantee else summary["read_a_round"]
         lines = [
             ("Rounds", f"{summary['rounds']}"),
-            ("Nodes read a round", f"{read} of {summary['nodes']}"),
+            ("Nodes read a round", self.read_in_words),
         ]
         if summary["rmse_unread"] is not None:
             baseline = summary["rmse_training_mean"]

@@ -89,7 +89,7 @@ def _accuracy(results: Results) -> tuple[float, str]:
     if np.isnan(overall):
         return 0, ""
     if (error := summary["rmse_unread"]) is not None:
-        words = f"With {summary['read_a_round']:,} of {summary['nodes']:,} nodes read a round, the others are off by"
+        words = f"With {results.read_in_words} nodes read a round, the others are off by"
     else:
         error, words = overall, "The estimate is off by"
     words += (

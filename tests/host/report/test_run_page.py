@@ -46,6 +46,11 @@ def test_a_healthy_network_needs_nothing_done(healthy):
     assert f"6 of 12 nodes read a round, the others are off by {np.mean(unread**2) ** 0.5:.3g} " in found.account
 
 
+def test_with_a_tolerance_the_verdict_counts_the_nodes_that_reported():
+    results = run("lora-thirty", changes={"network.nodes": 8, "selection.tolerance": 0.1, "rounds": 12})
+    assert f"With {results.reported.sum(axis=1).mean():.1f} of 8 nodes read a round" in verdict(results).account
+
+
 def test_faults_and_what_they_did_are_named(troubled):
     found = verdict(troubled)
     assert (found.grade, "1 of 12 nodes ended dead" in found.headline) == ("flawed", True)
