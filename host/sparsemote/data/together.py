@@ -1,17 +1,19 @@
 """The logs of several quantities, on the same nodes and the same rounds."""
 
 import os.path
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 import pandas as pd
 
 from sparsemote.data.grid import on_one_grid
-from sparsemote.data.nodes import spelled_as
+from sparsemote.data.nodes import loosely, spelled_as
 from sparsemote.data.options import ReadOptions, option
 from sparsemote.data.table import warn
 from sparsemote.errors import InputError, some
 
 _SEPARATORS = " _-.:/()[]"
+_MOST_CUTS = 16  # at each end of a name, since every pair of them is tried
 
 
 def together(logs: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
@@ -46,14 +48,33 @@ def _on_the_same_nodes(logs: dict[str, pd.DataFrame], source: str) -> dict[str, 
     return {name: table.set_axis(ids[name], axis=1).reindex(columns=every) for name, table in logs.items()}
 
 
+def named_as(readings: pd.DataFrame, ids: Sequence[str]) -> pd.DataFrame:
+    """If no column is one of `ids`, without the shared words that keep them from it: north for north_temp."""
+    names, known = list(readings.columns), set(map(loosely, ids))
+    if known.intersection(map(loosely, names)):
+        return readings
+    best = max(_trimmed(names), key=lambda own: len(known.intersection(map(loosely, own))))
+    return readings.set_axis(best, axis=1)
+
+
 def _bare(names: list[str]) -> list[str]:
     """Without the words that all of them begin or end with, such as those of temp_north and temp_south."""
-    bare = names
-    for _ in ("from the start", "from the end"):
-        shared = os.path.commonprefix(bare)  # noqa: RUF071  # names, not paths
-        cut = max(map(shared.rfind, _SEPARATORS)) + 1
-        bare = [name[cut:].lstrip(_SEPARATORS)[::-1] for name in bare]
-    return bare if all(bare) and len(set(bare)) == len(names) else names
+    return min(_trimmed(names), key=lambda own: len(own[0]))
+
+
+def _trimmed(names: list[str]) -> Iterator[list[str]]:
+    """The names, and then each way to leave out words that all of them begin or end with."""
+    yield names
+    for start, end in product(_shared_words(names), _shared_words([name[::-1] for name in names])):
+        own = [name[start : len(name) - end].strip() for name in names]
+        if all(own) and len(set(own)) == len(names):
+            yield own
+
+
+def _shared_words(names: list[str]) -> list[int]:
+    """The lengths at which the names' common beginning can be cut."""
+    shared = os.path.commonprefix(names)  # noqa: RUF071  # names, not paths
+    return [0, *[place for place, letter in enumerate(shared, 1) if letter in _SEPARATORS][-_MOST_CUTS:]]
 
 
 def _on_the_same_rounds(logs: dict[str, pd.DataFrame], source: str) -> dict[str, pd.DataFrame]:

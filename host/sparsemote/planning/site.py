@@ -11,7 +11,7 @@ import pandas as pd
 from sparsemote.arrays import Flags, Floats
 from sparsemote.data.nodes import read_nodes, spelled_as
 from sparsemote.data.readings import cut_to_deployments, read_with_unit
-from sparsemote.data.together import of_quantity, side_by_side, together
+from sparsemote.data.together import named_as, of_quantity, side_by_side, together
 from sparsemote.emulator.setup import Setup
 from sparsemote.emulator.signals import World, joined_world, replayed_world
 from sparsemote.errors import InputError, some
@@ -163,8 +163,11 @@ def load_site(
     base_scenario(question, changes, dict.fromkeys(logs))  # to refuse a wrong option before the logs are read
     read = {name: read_with_unit(own.source, questions[name]) for name, own in logs.items()}
     units = {name: unit for name, (_, unit) in read.items()}
-    scenario, tables = base_scenario(question, changes, units), together({name: each[0] for name, each in read.items()})
-    tables, details = _deployed(tables, nodes, question, scenario.network.sink, notes)
+    scenario, tables = base_scenario(question, changes, units), {name: table for name, (table, _) in read.items()}
+    listed = None if nodes is None else read_nodes(located(nodes), question.date_order)
+    if listed is not None:
+        tables = {name: named_as(table, list(listed.index)) for name, table in tables.items()}
+    tables, details = _deployed(together(tables), listed, question, scenario.network.sink, notes)
     table, ids = side_by_side(tables), list(next(iter(tables.values())).columns)
     network = lay_out(scenario, ids, details if len(details.columns) else None)
     charged = network.battery_j is not None and not network.given_j  # by the hardware
@@ -212,7 +215,7 @@ def _of_hardware(changes: Mapping[str, object]) -> bool:
 
 
 def _deployed(
-    tables: dict[str, pd.DataFrame], nodes: Source | None, question: Question, sink: str | None, notes: list[str]
+    tables: dict[str, pd.DataFrame], nodes: pd.DataFrame | None, question: Question, sink: str | None, notes: list[str]
 ) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
     """Each quantity's readings of the nodes that are to be planned for, and those nodes' rows of the nodes file."""
     named = next(iter(tables.values())).columns
@@ -221,9 +224,11 @@ def _deployed(
     ids = named.drop(question.exclude)
     tables, details = {name: table[ids] for name, table in tables.items()}, pd.DataFrame(index=ids)
     if nodes is not None:
-        details = spelled_as(read_nodes(located(nodes), question.date_order), list(named))
+        details = spelled_as(nodes, list(named))
         if absent := [name for name in ids if name not in details.index]:
-            raise InputError(f"the nodes file has no row for node {some(absent)}; add it, or pass it to --exclude")
+            spare = [name for name in details.index if name not in (*named, sink)]
+            instead = f", but has one for {some(spare)}; spell them alike, add the row" if spare else "; add it"
+            raise InputError(f"the nodes file has no row for node {some(absent)}{instead}, or pass it to --exclude")
         if unused := [name for name in details.index if name not in (*named, sink)]:
             notes.append(f"Node {some(unused)} is in the nodes file but not in the readings, and is left out.")
         tables = {name: cut_to_deployments(table, details) for name, table in tables.items()}

@@ -118,3 +118,15 @@ def test_an_option_that_fits_no_quantity_is_refused(logs, options, words):
 def test_names_must_suit_files(logs, names):
     with pytest.raises(InputError, match=r"same name|cannot name|1 to 8"):
         sparsemote.plan(dict.fromkeys(names, logs["humidity"]))
+
+
+def test_headers_that_also_name_the_quantity_find_their_rows_in_the_nodes_file(logs):
+    ids = [f"Block A / row {row} (low)" for row in range(10)]
+    nodes = pd.DataFrame({"id": ids, "x": 10.0 * np.arange(10), "y": 0.0})
+    headed = {name: own.set_axis([f"{node} {name}" for node in ids], axis=1) for name, own in logs.items()}
+    for given in headed, headed["humidity"]:
+        plan = sparsemote.plan(given, nodes=nodes[::-1], select=3)
+        assert list(plan.selected.columns) == ids
+        assert list(plan.positions[:, 0]) == list(nodes["x"])
+    with pytest.raises(InputError, match=r"no row for node 'Block A / row 0.* but has one for 'Block B / row 0"):
+        sparsemote.plan(headed["humidity"], nodes=nodes.assign(id=nodes["id"].str.replace("A", "B")))
