@@ -120,8 +120,11 @@ def _picked(
     """The rows of the quantity asked for, the column of their ids, those of their readings, and the other columns."""
     wanted, probes = options.value_column, None
     if wanted and not layout.numbered_or_matching(table, wanted):
-        probes, keep = labels.rows_of_quantity(table, rest, wanted)
-        table, times, options = table.take(keep), times[keep], options.model_copy(update={"value_column": None})
+        if layout.heads_several(table, wanted) and not labels.has_rows_of(table, rest, wanted):
+            options = options.model_copy(update={"value_column": f"*{wanted}*"})
+        else:
+            probes, keep = labels.rows_of_quantity(table, rest, wanted)
+            table, times, options = table.take(keep), times[keep], options.model_copy(update={"value_column": None})
     several = probes is not None and len(table.coded(probes)[1]) > 1  # A pattern may fit several probes.
     try:
         node = layout.find_node_column(

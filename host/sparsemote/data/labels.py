@@ -77,6 +77,10 @@ def _say_left_out(table: Table, column: int, rows: Mask) -> None:
         warn(table.source, f"rows whose {table.header[column]!r} is {some(_labels(table, column, rows))} are left out")
 
 
+def has_rows_of(table: Table, rest: list[int], wanted: str) -> bool:
+    return any(_rows_with(table, column, wanted).any() for column in _label_columns(table, rest))
+
+
 def rows_of_quantity(table: Table, rest: list[int], wanted: str) -> tuple[int, Mask]:
     """The column whose cells name the quantity, and its rows that do."""
     for column in _label_columns(table, rest):

@@ -130,3 +130,17 @@ def test_headers_that_also_name_the_quantity_find_their_rows_in_the_nodes_file(l
         assert list(plan.positions[:, 0]) == list(nodes["x"])
     with pytest.raises(InputError, match=r"no row for node 'Block A / row 0.* but has one for 'Block B / row 0"):
         sparsemote.plan(headed["humidity"], nodes=nodes.assign(id=nodes["id"].str.replace("A", "B")))
+
+
+def test_a_sheet_with_a_column_for_each_node_and_quantity(logs, tmp_path):
+    ids = [*"abcdefghi", "Pond (low)"]
+    warm, damp = (own.set_axis(ids, axis=1) for own in logs.values())
+    pd.concat([warm.add_suffix(" Temperature (°C)"), damp.add_suffix(" Humidity (%)")], axis=1).to_csv(
+        tmp_path / "a.csv"
+    )
+    plan = sparsemote.plan(tmp_path / "a.csv", value_column=["temperature", "humidity"], select=3)
+    assert list(plan.selected.columns) == ids
+    assert [part.summary["unit"] for part in plan.quantities.values()] == ["°C", "%"]
+    assert np.array_equal(plan.estimates, sparsemote.plan(logs, select=3).estimates)
+    with pytest.raises(InputError, match="'t', which is not a column"):
+        sparsemote.plan(tmp_path / "a.csv", value_column="t")
