@@ -54,7 +54,12 @@ class Question(ReadOptions):
 
 def ask(columns: Mapping[str, object], values: Mapping[str, Any]) -> dict[str, Question]:
     """Of each quantity. `columns` has the value column of each, by name."""
-    by_name = {key: dict(values[key]) for key in BY_QUANTITY if isinstance(values[key], Mapping)}
+    spellings = {name.casefold(): name for name in columns}
+    by_name = {
+        key: {spellings.get(str(name).casefold(), name): number for name, number in values[key].items()}
+        for key in BY_QUANTITY
+        if isinstance(values[key], Mapping)
+    }
     try:
         for key, given in by_name.items():
             check_named(_spelled(key), given, columns)

@@ -53,7 +53,7 @@ def test_a_file_each_gives_tables_each_and_a_scenario_that_run_repeats(files, lo
 
 
 def test_each_keeps_its_own_guarantee_in_the_plan_and_on_the_air(files, logs, tmp_path):
-    options = ["--tolerance", "humidity=1.5", "--alarm-below", "temperature=13", "--sensor", "sht4x"]
+    options = ["--tolerance", "Humidity=1.5", "--alarm-below", "temperature=13", "--sensor", "sht4x"]
     said = CliRunner().invoke(app, ["plan", *files, *options, "--out", str(tmp_path / "plan")])
     assert said.exit_code == 0, said.output
     ran = sparsemote.run(tmp_path / "plan")
