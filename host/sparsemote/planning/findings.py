@@ -120,9 +120,11 @@ def about_plan(planner: Planner, choice: Choice, compared: pd.DataFrame) -> Iter
                 price = ", but it needs every logger"
             elif planner.site.has_batteries and other["lifetime_rounds"] < own["lifetime_rounds"]:
                 price = f", but lasts {other['lifetime_rounds']:.0f} rounds against {own['lifetime_rounds']:.0f}"
+            if name == SEND_ON_DELTA and planner.site.base.scenario.measured[1:]:
+                price += ", if all of its reports are timed for this quantity alone"
             errors = f"{other['rmse_unread']:.3g} against {own['rmse_unread']:.3g}"
             remedy = ""
-            if name == SEND_ON_DELTA and not (choice.keys.tolerance or planner.question.fixed):
+            if name == SEND_ON_DELTA and not (planner.question.tolerance or planner.question.fixed):
                 remedy = " Its nodes must wake in every round. To plan for nodes that do, pass --tolerance."
             yield f'A baseline wins on your data: "{name}" has an error of {errors}{price}.{remedy}'
     if choice.replay.coverage < 0.9:

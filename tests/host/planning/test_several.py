@@ -144,3 +144,11 @@ def test_a_sheet_with_a_column_for_each_node_and_quantity(logs, tmp_path):
     assert np.array_equal(plan.estimates, sparsemote.plan(logs, select=3).estimates)
     with pytest.raises(InputError, match="'t', which is not a column"):
         sparsemote.plan(tmp_path / "a.csv", value_column="t")
+
+
+def test_a_quantity_without_a_tolerance_is_told_why_send_on_delta_beats_it(logs):
+    walks = logs["humidity"] * 0 + np.random.default_rng(1).normal(size=(150, 10)).cumsum(axis=0)
+    warnings = sparsemote.plan(logs | {"humidity": walks}, tolerance={"temperature": 0.5}).summary["warnings"]
+    [said] = [text for text in warnings if text.startswith("humidity") and "send-on-delta" in text]
+    assert "for this quantity alone" in said
+    assert "pass --tolerance" in said
