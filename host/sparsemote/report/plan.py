@@ -95,6 +95,8 @@ class Plan(Displayed):
             held = f"{between['coverage_95']:.1%} within the 95% error bars"
             lines.append(("RMSE at a node's place without it", f"{between['rmse']:.3g} ({rival}); {held}"))
         lines += battery_lines(summary)
+        if summary["battery_days"] is None:
+            lines.append(("Battery life", "unknown: pass --nodes a file with the columns battery_mah and volts"))
         if summary["lifetime_bound"] is not None:
             bound = f"the sink's budget allows up to {self.duration(summary['lifetime_bound'])}"
             lines.append(("Promised", f"at least {self.duration(summary['lifetime_promised'])}; {bound}"))

@@ -56,6 +56,7 @@ def test_each_keeps_its_own_guarantee_in_the_plan_and_on_the_air(files, logs, tm
     options = ["--tolerance", "Humidity=1.5", "--alarm-below", "temperature=13", "--sensor", "sht4x"]
     said = CliRunner().invoke(app, ["plan", *files, *options, "--out", str(tmp_path / "plan")])
     assert said.exit_code == 0, said.output
+    assert "battery_mah" in said.output  # how to get the days, which no file has given
     ran = sparsemote.run(tmp_path / "plan")
     warm, damp = (each.to_numpy()[90:] for each in logs.values())
     assert 0.05 < (warm < 13).mean() < 0.95
