@@ -10,8 +10,9 @@ from sparsemote.arrays import Floats
 from sparsemote.report.battery import battery_lines, days_in_words
 from sparsemote.report.display import Displayed
 from sparsemote.report.files import Content
+from sparsemote.report.metrics import DEVIATIONS_95
 from sparsemote.report.several import joined_lines
-from sparsemote.report.wording import in_unit
+from sparsemote.report.wording import counted, in_unit
 
 PLAN_TABLES = ("estimates", "std", "selected", "reported", "sites")
 POINTS_TABLES = ("points", "points_std")
@@ -93,7 +94,12 @@ class Plan(Displayed):
         if (between := summary["map"]) and between["rmse"] is not None:
             rival = f"inverse-distance weighting gives {between['rmse_inverse_distance']:.3g}"
             held = f"{between['coverage_95']:.1%} within the 95% error bars"
-            lines.append(("RMSE at a node's place without it", f"{between['rmse']:.3g} ({rival}); {held}"))
+            error = in_unit(between["rmse"], summary["unit"])
+            lines.append(("RMSE at a node's place without it", f"{error} ({rival}); {held}"))
+        if self.points_std is not None:
+            bar = in_unit(DEVIATIONS_95 * self.points_std.median().median(), summary["unit"])
+            where = f"{counted(self.points_std.shape[1], 'place')}, in the folder's points tables"
+            lines.append(("Places without a node", f"{where}; the usual 95% error bar is {bar}"))
         lines += battery_lines(summary)
         if summary["battery_days"] is None:
             lines.append(("Battery life", "unknown: pass --nodes a file with the columns battery_mah and volts"))

@@ -153,3 +153,11 @@ def test_a_quantity_without_a_tolerance_is_told_why_send_on_delta_beats_it(logs)
     [said] = [text for text in warnings if text.startswith("humidity") and "send-on-delta" in text]
     assert "for this quantity alone" in said
     assert "pass --tolerance" in said
+
+
+def test_the_headlines_say_that_the_points_were_estimated(logs):
+    nodes = pd.DataFrame({"id": logs["humidity"].columns, "x": 10.0 * np.arange(10), "y": 0.0})
+    plan = sparsemote.plan(logs, nodes=nodes, points=pd.DataFrame({"id": ["hollow"], "x": [15], "y": [5]}), select=3)
+    said = dict(plan.headlines())["humidity: Places without a node"]
+    assert said.startswith("1 place,")
+    assert said.endswith(f" {1.96 * plan.points_std['humidity', 'hollow'].median():.3g}")
