@@ -274,3 +274,15 @@ def test_a_reproduction(browser, tmp_path):
     low, high = browser.drawn("#picture-1")["y"]
     assert 1e-4 < low < 1e-3 < 1 < high < 10
     assert_sound(browser)
+
+
+def test_long_names_that_differ_only_at_their_ends_are_told_apart(browser, tmp_path):
+    names = [f"Block {block} / row {row}" for block in "AB" for row in (12, 21)]
+    logs = pd.DataFrame(made_up("daily", np.random.default_rng(0), 80, 4), columns=names)
+    nodes = pd.DataFrame({"id": names, "x": [0, 0, 100, 100], "y": [0, 100, 0, 100]})
+    sparsemote.plan(logs, nodes=nodes, select=2, out=tmp_path)
+    browser.open(tmp_path / "report.html", PHONE)
+    assert len(set(layer(browser, "#map", "names")["text"])) == 4
+    assert browser.run(
+        "return [...document.querySelectorAll('tbody button')].every(b => b.scrollWidth <= b.clientWidth)"
+    )

@@ -229,7 +229,11 @@ function chart(id, {x, y, layers, walk, tip: tell = () => null, pick, moved}) {
       });
     } else {
       axis.formatter = new TickWords();
-      axis.formatter.words = tick => axes[name].names ? clipped(axes[name].names[tick] ?? "", axes[name].letters ?? 10) : number(tick, 9);
+      let whole, short;  // `show` may bring other names
+      axis.formatter.words = tick => {
+        if (whole !== axes[name].names) short = clipped(whole = axes[name].names, axes[name].letters ?? 10);
+        return short ? short[tick] ?? "" : number(tick, 9);
+      };
     }
   }
 

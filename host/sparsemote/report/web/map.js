@@ -154,7 +154,7 @@ function nodeMap(id, {names, places, metres = true, sinks = 0, links = [], marks
     text_color: "#111", background_fill_color: "#fff", background_fill_alpha: 0.85, border_radius: 3, padding: [0, 2],
   });
   pen.font = `${LABEL_PX - 1}px ${FONT}`;
-  const short = names.map(name => clipped(name, 14)), nameWidths = short.map(name => pen.measureText(name).width);
+  const short = clipped(names, 14), nameWidths = short.map(name => pen.measureText(name).width);
 
   function layOut() {
     const scale = perPixel(), left = self.xRange.start, bottom = self.yRange.start, inMetres = ({x, y}) => [left + x * scale, bottom + y * scale];

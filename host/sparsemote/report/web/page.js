@@ -9,7 +9,11 @@ const known = Number.isFinite;
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const upTo = length => Array.from({length}, (_, at) => at);
 const count = value => value.toLocaleString("en");
-const clipped = (name, most) => name.length > most ? name.slice(0, most - 1) + "…" : name;
+/** The names in `most` letters each, cut where that tells most of them apart: "Block A…12" rather than "Block A /…". */
+function clipped(names, most) {
+  const keeping = end => names.map(name => name.length > most ? `${name.slice(0, most - 1 - end)}…${name.slice(name.length - end)}` : name);
+  return upTo(most).map(keeping).reduce((best, each) => new Set(each).size > new Set(best).size ? each : best);
+}
 const titled = (words, unit) => unit ? `${words} (${unit})` : words;
 // A page's times are milliseconds on the readings' own clock, which is treated as UTC whatever the reader's zone.
 const timeWords = ms => new Date(ms).toISOString().slice(0, 19).replace("T", " ").replace(/:00$/, "");

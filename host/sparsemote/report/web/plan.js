@@ -10,6 +10,7 @@ const layers = {
   "Share of rounds read": ({sharesRead}) => ({values: sharesRead.map(share => 100 * share), range: extent([0], sharesRead).map(share => 100 * share), label: "%"}),
   "RMSE when unread": ({errors, unit}) => ({values: errors, range: fromZero(errors), label: unit}),
 };
+const shortNames = clipped(data.names, 20);
 const map = data.places && nodeMap("map", {
   names: data.names, places: data.places, pick: choose,
   marks: {read: {name: "read in this round", colour: "#000"}, suspect: {name: "has suspect readings", colour: RED, marker: "triangle"}},
@@ -74,7 +75,7 @@ const goTo = slider("rounds", data.shown.length, moved => {
   place = moved;
   choose(node);
   showSchedule();
-  const read = readAt(place), names = read.slice(0, 8).map(node => clipped(data.names[node], 14)).join(", ");
+  const read = readAt(place), names = read.slice(0, 8).map(node => shortNames[node]).join(", ");
   return `${roundWords(data.shown[place])}: ${count(read.length)} read${names && ` (${names}${read.length > 8 ? ", …" : ""})`}`;
 });
 
