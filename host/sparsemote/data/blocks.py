@@ -120,7 +120,8 @@ def _picked(
     """The rows of the quantity asked for, the column of their ids, those of their readings, and the other columns."""
     wanted, probes = options.value_column, None
     if wanted and not layout.numbered_or_matching(table, wanted):
-        if layout.heads_several(table, wanted) and not labels.has_rows_of(table, rest, wanted):
+        wide = not (one_of_several or options.node_column)
+        if wide and layout.heads_several(table, wanted, times) and not labels.has_rows_of(table, rest, wanted):
             options = options.model_copy(update={"value_column": f"*{wanted}*"})
         else:
             probes, keep = labels.rows_of_quantity(table, rest, wanted)

@@ -72,11 +72,11 @@ def numbered_or_matching(table: Table, wanted: str) -> list[int]:
     return matching_columns(table, wanted)
 
 
-def heads_several(table: Table, wanted: str) -> bool:
-    """Whether it is a word of each header that has it, as Humidity is of "north Humidity (%)", and several have."""
+def heads_several(table: Table, wanted: str, times: pd.Index) -> bool:
+    """Whether it is a word in several headers of a wide table, as Humidity is in "north Humidity (%)"."""
     word = re.compile(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])", re.IGNORECASE)
     names = [table.header[column] for column in matching_columns(table, f"*{wanted}*")]
-    return len(names) > 1 and not wanted.isdecimal() and all(map(word.search, names))
+    return len(names) > 1 and not (wanted.isdecimal() or _mostly_repeat(times)) and all(map(word.search, names))
 
 
 def named_column(table: Table, key: str, wanted: str) -> int:

@@ -145,6 +145,9 @@ def test_a_sheet_with_a_column_for_each_node_and_quantity(logs, tmp_path):
     assert np.array_equal(plan.estimates, sparsemote.plan(logs, select=3).estimates)
     with pytest.raises(InputError, match="'t', which is not a column"):
         sparsemote.plan(tmp_path / "a.csv", value_column="t")
+    long = pd.concat({"least temperature": warm.stack(), "most temperature": warm.stack() + 1}, axis=1)
+    with pytest.raises(InputError, match="'temperature', which is not a column"):
+        sparsemote.plan(long.rename_axis(["time", "node"]).reset_index(), value_column="temperature")
 
 
 def test_a_quantity_without_a_tolerance_is_told_why_send_on_delta_beats_it(logs):
