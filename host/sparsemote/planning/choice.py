@@ -14,7 +14,7 @@ from sparsemote.planning.planner import CHANCE, Planner
 from sparsemote.planning.replay import Replay
 from sparsemote.scenario.schema import SelectionKeys
 
-_SHARES = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8)  # of the nodes: the whole curve
+_SHARES = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8)  # of the nodes: the whole curve
 _FEW_SHARES = (0.05, 0.1, 0.2, 0.5)  # beside a count that was given
 _PROMISES = (0.5, 0.75, 0.9, 1.0)
 _InFull = Callable[[int], tuple[SelectionKeys, Replay]]  # from a count to its schedule and its whole replay
@@ -102,7 +102,7 @@ def _fewest(planner: Planner, in_full: _InFull, counts: range, target: float) ->
 
 
 def _knee(counts: list[int], errors: list[float], nodes: int, step: float) -> int:
-    """Past it, a further share of the nodes takes off less than that share of the worst error.
+    """Past it, a further share of the nodes takes off less than 2/3 of that share of the worst error.
 
     Chance moves each error by a few percent, and the least of so flat a sum by many nodes. So the errors are taken to
     fall as a power of the count, but for so much of each departure from that as chance does not explain.
@@ -114,7 +114,7 @@ def _knee(counts: list[int], errors: list[float], nodes: int, step: float) -> in
     departures = y - Polynomial.fit(x, y, 1)(x)
     tried = np.arange(counts[0], counts[-1] + 1)
     curve = np.exp(np.interp(np.log(tried), x, y - np.clip(departures, -3 * CHANCE, 3 * CHANCE)))
-    return int(tried[np.argmin(tried / nodes + curve / curve.max())])
+    return int(tried[np.argmin(2 / 3 * tried / nodes + curve / curve.max())])
 
 
 def _table(planner: Planner, points: list[tuple[SelectionKeys, Replay]], key: str) -> pd.DataFrame:

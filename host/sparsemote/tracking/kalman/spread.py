@@ -12,6 +12,7 @@ from sparsemote.selection.covariance import MOST_IN_FULL, Covariance, Modal, ind
 LEAST_VARIANCE = 1.0  # values are in sensor steps, and nothing is known more finely than one
 FOLDS = 4
 USUAL_MODES = 32
+_WORTH = 1.3  # the factor by which as many modes again must cut the nodes' own variances
 _LEAST_SHARE = 1e-4  # of a node's variance, in any direction
 
 
@@ -32,7 +33,7 @@ def modes_needed(deviations: Floats) -> int:
     energies = np.cumsum(np.sum((held @ strongest(taught, MOST_IN_FULL)) ** 2, axis=0))
     counts = np.minimum(np.arange(USUAL_MODES, MOST_IN_FULL + 1, USUAL_MODES), min(len(energies), len(rows.T) // 2))
     left = np.maximum(np.vdot(held, held) - energies[counts - 1], 0) / (len(rows.T) - counts)
-    return int(counts[np.argmin(left * np.sqrt(counts))])
+    return int(counts[np.argmin(left * _WORTH ** (counts / USUAL_MODES))])
 
 
 def strongest(rows: Floats, count: int) -> Floats:
