@@ -15,7 +15,7 @@ from sparsemote.data.nodes import COULOMBS_A_MAH
 from sparsemote.errors import InputError
 from sparsemote.network.budget import Costs
 from sparsemote.planning.baselines import less_often, send_on_delta
-from sparsemote.planning.planner import Planner
+from sparsemote.planning.planner import CHANCE, Planner
 from sparsemote.planning.question import DEFAULT_LIFETIME
 from sparsemote.planning.replay import Replay
 from sparsemote.planning.site import Site
@@ -53,7 +53,7 @@ def compare_ways(planner: Planner, keys: SelectionKeys, played: Replay) -> dict[
     if not (site and aim > 0):
         return None
     ways = _Ways(planner.at(site), rounds)
-    if question.tolerance and keys == planner.watch and planner.site.base.stations.star:
+    if planner.site.base.stations.star and not planner.site.base.plugins.policy:
         ways.known[repr(keys)] = played.first(rounds)
     least = _LEAST_TOLERANCE * site.world.model.step
     bounds = _rounded(_TOLERANCES * max(aim, least))
@@ -115,7 +115,7 @@ class _Ways:
         if repr(keys) not in self.known:
             self.known[repr(keys)] = self._planner.baseline(keys, self._rounds)
         played, setup = self.known[repr(keys)], self._site.selecting(keys)
-        return self._point(way, setting, played, setup.costs, steady_shares(setup, played.sent))
+        return self._point(way, setting, played, setup.costs, steady_shares(setup, played.sent, played.promised))
 
     def _point(self, way: str, setting: float, played: Replay, costs: Costs, shares: Floats) -> Point:
         drain = self._site.base.power.drain(costs.a_round(shares), self._site.base.period_s)
@@ -138,6 +138,8 @@ def _search(play: Callable[[Any], Point], settings: Sequence[float], start: floa
             slope = (excess[others[0]] - excess[near]) / (scale[others[0]] - scale[near]) if others else 1
             reach = scale[near] - excess[near] / max(slope, _LEAST_SLOPE)
             place = min(max(int(np.searchsorted(scale, reach + 1e-9)) - 1, meets, 0), misses - 1)
+            if place == meets >= 0 and excess[meets] < -2 * CHANCE:  # too far below the aim to trust the power
+                place = (meets + misses) // 2 if misses in points else meets + 1
         if (cheaper := (max(meets, 0) + len(settings)) // 2) > max(points):  # so that the curve shows where it leads
             points[cheaper] = play(settings[cheaper])
     return list(points.values())

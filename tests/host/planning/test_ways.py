@@ -88,3 +88,10 @@ def test_a_few_replays_find_the_cheapest_setting_that_meets_the_aim(power, start
     points = _search(lambda wait: Point("", wait, 0, wait**power, 0, 0, 0, True), range(1, 41), start, aim**power)
     assert max((point.setting for point in points if point.setting <= aim), default=None) == cheapest
     assert len(points) <= 4
+
+
+def test_a_setting_with_no_error_does_not_end_the_search():
+    def play(wait):  # a field that moves in jumps: any wait at all brings much of the error
+        return Point("", wait, 0, 0 if wait == 1 else wait**0.1, 0, 0, 0, True)
+
+    assert max(point.setting for point in _search(play, range(1, 41), 30, 4.5**0.1) if point.setting < 4.5) > 1
