@@ -13,7 +13,11 @@ So the little that must allocate, which is hashing and joining, opens the heap a
 import sys
 
 if sys.implementation.name == "micropython":
-    from micropython import heap_lock, heap_unlock
+    import micropython
+
+    # Room for the message and the innermost calls of an exception under the lock, unless the port has its own.
+    if hasattr(micropython, "alloc_emergency_exception_buf"):
+        micropython.alloc_emergency_exception_buf(160)
 
 _locked = False
 
@@ -25,7 +29,7 @@ def lock_heap(locked: bool) -> bool:
         return locked
     _locked = locked
     if locked:
-        heap_lock()
+        micropython.heap_lock()
     else:
-        heap_unlock()
+        micropython.heap_unlock()
     return not locked

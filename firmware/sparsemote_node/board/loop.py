@@ -13,7 +13,6 @@ two failures in a row, in case the lock was their cause.
 import json
 
 import machine
-import micropython
 
 from sparsemote_node.board.chip import (
     BARE_WIRING,
@@ -40,14 +39,11 @@ if TYPE_CHECKING:
     from typing import Any
 
 _GOOD_STRETCH_MS = const(3_600_000)  # after which earlier failures are forgotten, as they are after a whole wake
-_ERROR_BYTES = const(160)  # for the message and the innermost calls of an exception while the heap is locked
 
 
 def run(slot: str, kept: Retained) -> None:
     """Never returns."""
     settings, key, wiring = read_slot(slot)
-    if hasattr(micropython, "alloc_emergency_exception_buf"):  # or else the port has one already
-        micropython.alloc_emergency_exception_buf(_ERROR_BYTES)
     loop = Loop(settings, key, wiring, Chip(wiring, machine.WDT(timeout=WATCHDOG_MS).feed), kept)
     began_ms = now_ms()
     while True:

@@ -95,7 +95,11 @@ def _project(
             i -= 1
             a = rows[start + i] << pad >> pad
             b = gram[column + i] << pad >> pad
-            total += ((a & 0x7FFF) * (b >> 15) + (b & 0x7FFF) * (a >> 15) + 0x6000 >> 15) + (a >> 15) * (b >> 15)
+            if b & 0x7FFF:
+                total += ((a & 0x7FFF) * (b >> 15) + (b & 0x7FFF) * (a >> 15) + 0x6000 >> 15) + (a >> 15) * (b >> 15)
+            else:  # as always with a matrix of signs
+                b >>= 15
+                total += ((a & 0x7FFF) * b + 0x6000 >> 15) + (a >> 15) * b
         if (total >> 23) + 1 >> 1:
             return 0
         projected[row] = total << 7
