@@ -23,11 +23,10 @@ SHORT_START = {"channel.wake_ms": 100}
 class Water:
     """Modems at these distances along a line. Time passes only in `wait`, so no test depends on the host's speed."""
 
-    def __init__(self, monkeypatch, *places_m, **options):
+    def __init__(self, *places_m, **options):
         self.now_s = 0.0
-        monkeypatch.setattr("sparsemote_hil.timeline.time", self)
         self.ether = Ether(0)
-        self.ether.timeline = Timeline(lambda: None)
+        self.ether.timeline = Timeline(lambda: None, self.monotonic)
         self.modems = [NM3((metres, 0, 0), **options) for metres in places_m]
         self.outputs = [Output() for _ in places_m]
         for station, modem in enumerate(self.modems):
@@ -59,9 +58,9 @@ class Output(bytearray):
         return data
 
 
-def test_a_packet_takes_its_time_and_sounds(monkeypatch):
+def test_a_packet_takes_its_time_and_sounds():
     """64 bytes take 1.105 s, and 1,500 m another second."""
-    water, packet = Water(monkeypatch, 0, 1500, 2100, start_s=0), b"\r\n#B$?" + bytes(range(58))
+    water, packet = Water(0, 1500, 2100, start_s=0), b"\r\n#B$?" + bytes(range(58))
     water.write(0, b"$A007")
     water.write(0, b"$B64" + packet)
     assert water.wait(2.1) == [b"#A007\r\n$B64\r\n", b"", b""]
@@ -69,14 +68,14 @@ def test_a_packet_takes_its_time_and_sounds(monkeypatch):
 
 
 @pytest.mark.parametrize("command", [b"$B01", b"$B65", b"$Bx", b"$A256", b"$U25602", b"$Z"])
-def test_a_bad_command_is_an_error(monkeypatch, command):
-    water = Water(monkeypatch, 0, start_s=0)
+def test_a_bad_command_is_an_error(command):
+    water = Water(0, start_s=0)
     water.write(0, command)
     assert (water.wait(2), water.ether.frames) == ([b"E\r\n"], [])
 
 
-def test_it_is_deaf_while_it_starts_sends_or_receives_and_forgets_half_a_command(monkeypatch):
-    water = Water(monkeypatch, 0, 0)
+def test_it_is_deaf_while_it_starts_sends_or_receives_and_forgets_half_a_command():
+    water = Water(0, 0)
     water.wait(6.9)
     water.write(0, b"$?")
     assert water.wait(0.2) == [b"", b""]
@@ -91,8 +90,8 @@ def test_it_is_deaf_while_it_starts_sends_or_receives_and_forgets_half_a_command
     assert water.wait(1) == [b"", b"#B25502abQ56D+001\r\n"]
 
 
-def test_packets_collide_where_they_meet_and_one_that_is_cut_off_is_lost(monkeypatch):
-    water = Water(monkeypatch, 0, 900, 1800, start_s=0, suffix=b"")
+def test_packets_collide_where_they_meet_and_one_that_is_cut_off_is_lost():
+    water = Water(0, 900, 1800, start_s=0, suffix=b"")
     water.write(0, b"$B02ab")
     water.write(2, b"$B02cd")
     assert water.wait(3) == [b"$B02\r\n#B25502cd\r\n", b"", b"$B02\r\n#B25502ab\r\n"]
