@@ -176,9 +176,8 @@ class Scorer:
         differences = pd.Series(self._comparison.differences, dtype=float)
         read = (self._selected | self._read)[:done]
         bound = emulator.core.rmse_bound if isinstance(emulator.core, Timetable) and not self._model.parts else None
-        guarantee = (
-            _guarantee(setup.terms[part.place], estimates, world.readings[:done], lapsed) if setup.terms else None
-        )
+        terms = setup.terms[part.place] if setup.terms else None
+        guarantee = _guarantee(terms, estimates, world.readings[:done], lapsed) if terms and terms.promises else None
         summary = {
             "format": RESULTS_FORMAT,
             "sparsemote": version("sparsemote"),

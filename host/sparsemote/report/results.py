@@ -54,7 +54,7 @@ class Results(Displayed):
     def read_in_words(self) -> str:
         """How many nodes a round reads. Nodes that watch decide that themselves, so for them it is the mean."""
         summary = self.summary
-        read = f"{summary['reports_a_round']:,.1f}" if summary["guarantee"] else f"{summary['read_a_round']:,}"
+        read = f"{summary['read_a_round']:,}" if self.lapsed is None else f"{summary['reports_a_round']:,.1f}"
         return f"{read} of {summary['nodes']:,}"
 
     def headlines(self) -> list[tuple[str, str]]:

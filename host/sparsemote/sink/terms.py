@@ -38,6 +38,11 @@ class Terms:
         if self.turn and self.turn / self.step > LARGEST_READING:
             raise InputError("a tolerance on directions needs a coarser signal.resolution")
 
+    @property
+    def promises(self) -> bool:
+        """Not if the quantity is only sent along with others."""
+        return any(limit is not None for limit in (self.tolerance, self.alarm_below, self.alarm_above))
+
     @cached_property
     def reach(self) -> int:
         """Of a band each way. The true reading may lie half a step beyond the rounded one."""

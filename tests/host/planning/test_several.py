@@ -164,3 +164,9 @@ def test_the_headlines_say_that_the_points_were_estimated(logs):
     said = dict(plan.headlines())["humidity: Places without a node"]
     assert said.startswith("1 place,")
     assert said.endswith(f" {1.96 * plan.points_std['humidity', 'hollow'].median():.3g}")
+
+
+def test_a_run_claims_no_guarantee_for_a_quantity_that_has_none(logs):
+    ran = sparsemote.run(sparsemote.plan(logs, tolerance={"humidity": 2}), changes={"rounds": 10})
+    assert [label for label, _ in ran.headlines() if "Guarantee" in label] == ["humidity: Guarantee"]
+    assert dict(ran.headlines())["Nodes read a round"] == f"{ran.reported.sum(axis=1).mean():.1f} of 10"
