@@ -153,3 +153,17 @@ def test_a_plans_logs_are_replayed_again_and_again_and_teach_a_real_sink_too(tmp
     known = history[~np.isnan(history).all(axis=1)]
     np.testing.assert_allclose(known[:, ::2], np.vstack([logs, replayed]), atol=0.011)
     np.testing.assert_allclose(known[:, 1::2], 90 - 2 * known[:, ::2], atol=0.03)
+
+
+def test_a_terminal_of_80_columns_cuts_no_word_or_number(command, monkeypatch):
+    keys = ["quantities.temperature={}", "quantities.humidity={}", "selection.alarm_below={humidity=999}"]
+    line = "sink lora-thirty --emulate --rounds 2 " + " ".join(f"--set {key}" for key in keys)
+    figures = {}
+    for width in 80, 200:
+        monkeypatch.setenv("COLUMNS", str(width))
+        rows = [row for row in command(f"{line} --out {width}")[1].splitlines() if row.startswith("│")]
+        assert "…" not in "".join(rows)
+        assert all(row.endswith("│") and len(row) <= width for row in rows)
+        figures[width] = sorted(word for row in rows for cell in row.split("│")[2:5] for word in cell.split())
+    assert figures[80] == figures[200]
+    assert figures[80].count("ALARM,") == 30
