@@ -41,6 +41,7 @@ def build(
     """The key's file is made if it is absent. Only the owner can read what is written, since it holds the key."""
     model, fleet = board_named(board), load_fleet(scenario, changes, key)
     check_nodes(fleet)
+    check_sensor(fleet.scenario, None)  # before the wiring, which would take a missing sensor for an adc
     notes, fleet = board_notes(fleet, [model]), fleet.on(model)
     names = _file_names(fleet.ids)
     images = [f"{name}.uf2" for name in names if model.uf2]

@@ -163,7 +163,7 @@ def _check_sensor(scenario: Scenario, logs: pd.DataFrame | None) -> None:
     if name is None and scenario.signal.kind not in ("sparse", "series"):
         raise InputError(
             f"the scenario does not say what sensor the nodes have: set board.sensor to one of {', '.join(SENSORS)}, "
-            "in the file or with --set for `flash` and `sink` alike"
+            "in the file or with --set for `build`, `flash` and `sink` alike"
         )
     if name is None or logs is None or scenario.signal.kind != "field" or logs.isna().all(axis=None):
         return

@@ -170,3 +170,9 @@ def test_a_run_claims_no_guarantee_for_a_quantity_that_has_none(logs):
     ran = sparsemote.run(sparsemote.plan(logs, tolerance={"humidity": 2}), changes={"rounds": 10})
     assert [label for label, _ in ran.headlines() if "Guarantee" in label] == ["humidity: Guarantee"]
     assert dict(ran.headlines())["Nodes read a round"] == f"{ran.reported.sum(axis=1).mean():.1f} of 10"
+
+
+def test_building_a_plan_that_names_no_sensor_asks_for_one(logs, tmp_path):
+    sparsemote.plan(logs, tolerance=1, out=tmp_path / "plan")
+    with pytest.raises(InputError, match="does not say what sensor"):
+        sparsemote.build(tmp_path / "plan", "heltec-wsl3", tmp_path / "built")
