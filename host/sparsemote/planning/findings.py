@@ -121,7 +121,7 @@ def about_plan(planner: Planner, choice: Choice, compared: pd.DataFrame) -> Iter
             elif planner.site.has_batteries and other["lifetime_rounds"] < own["lifetime_rounds"]:
                 price = f", but lasts {other['lifetime_rounds']:.0f} rounds against {own['lifetime_rounds']:.0f}"
             if name == SEND_ON_DELTA and planner.site.base.scenario.measured[1:]:
-                price += ", if all of its reports are timed for this quantity alone"
+                price = f" if all of its reports are timed for this quantity alone{price}"
             errors = f"{other['rmse_unread']:.3g} against {own['rmse_unread']:.3g}"
             remedy = ""
             if name == SEND_ON_DELTA and not (planner.question.tolerance or planner.question.fixed):

@@ -30,7 +30,7 @@ def name_logs(readings: Sources, value_column: object, mentioned: Sequence[str])
     if isinstance(readings, Mapping):
         names = list(map(str, readings))
     elif len(sources) == 1 and (len(columns) > 1 or columns[0]):
-        names, sources = [_fit(str(column)) for column in columns], sources * len(columns)
+        names, sources = [_fit(str(column).strip("*")) for column in columns], sources * len(columns)
     elif len(sources) > 1 and any(isinstance(source, pd.DataFrame) for source in sources):
         raise InputError('DataFrames need names for their quantities: pass {"temperature": ..., "humidity": ...}')
     else:

@@ -102,7 +102,7 @@ class Plan(Displayed):
             lines.append(("Places without a node", f"{where}; the usual 95% error bar is {bar}"))
         lines += battery_lines(summary)
         if summary["battery_days"] is None:
-            lines.append(("Battery life", "unknown: pass --nodes a file with the columns battery_mah and volts"))
+            lines.append(("Battery life", "to get this plan's, pass --nodes a file with battery_mah and volts"))
         if summary["lifetime_bound"] is not None:
             bound = f"the sink's budget allows up to {self.duration(summary['lifetime_bound'])}"
             lines.append(("Promised", f"at least {self.duration(summary['lifetime_promised'])}; {bound}"))

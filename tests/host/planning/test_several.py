@@ -87,7 +87,7 @@ def test_one_set_of_loggers_is_kept_for_all(logs):
 def test_the_columns_of_one_file_are_quantities_with_their_units(logs, tmp_path):
     long = pd.concat({"T (°C)": logs["temperature"].stack(), "RH (%)": logs["humidity"].stack()}, axis=1)
     long.rename_axis(["time", "node"]).to_csv(tmp_path / "logs.csv")
-    plan = sparsemote.plan(tmp_path / "logs.csv", value_column=["T", "RH"], select=3)
+    plan = sparsemote.plan(tmp_path / "logs.csv", value_column=["T", "RH*"], select=3)
     assert {name: part.summary["unit"] for name, part in plan.quantities.items()} == {"T": "°C", "RH": "%"}
     assert np.array_equal(plan.estimates["RH"], sparsemote.plan(logs, select=3).estimates["humidity"])
 
