@@ -78,8 +78,8 @@ def rows(release: Path, seed: int, year_s: float) -> Iterator[Row]:
     yield ratio_row("a round of `demo` then, of `lora-thirty` now", demo_s / DEMO_ROUNDS, year_s / YEAR_ROUNDS, 20)
     yield beside("three rounds of `direct` with 300 nodes and relays", run("demo", RELAYS, FEW), 1)
     for arithmetic in ("float", "fixed"):
-        yield beside(f"`recover`, {arithmetic}", in_python("recover", seed, arithmetic), 2, 1)
-    yield beside("`select_nodes`", in_python("select", seed), 2, 1)
+        yield beside(f"`recover`, {arithmetic}", in_python("recover", seed, arithmetic), 3, 1)
+    yield beside("`select_nodes`", in_python("select", seed), 3, 1)
     for line in ("init", "run paper-six", "run demo", "run dense-consensus"):
         yield beside(f"`sparsemote {line}`", command(line), 3)
 
@@ -89,6 +89,7 @@ if __name__ == "__main__":
     year = measured(ROOT, "year", first_seed)
     method = f"""Times are the processor's, and only the commands' include the start. `lora-thirty` runs for a virtual
         year, with its files, in {year["megabytes"]:.0f} MB. Its last month takes {year["last_over_second_month"]:.2f}
-        times as long as its second."""
+        times as long as its second. `direct` is slower since its routes heal: a round leaves time for that, in which
+        nodes wake to listen. `recover` now also weighs rival answers."""
     table = rows(Path(sys.argv[-1]).resolve(), first_seed, year["seconds"])
     record("speed-release", "Speed", "Emulating, beside release 0.1.0", method, table, seed=first_seed)

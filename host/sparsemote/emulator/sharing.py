@@ -5,6 +5,7 @@ a station hears is really decoded and opened, and whatever else it has gathered 
 """
 
 from array import array
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -23,7 +24,8 @@ from sparsemote_node.viper import halfwords
 if TYPE_CHECKING:
     from sparsemote_node.solver.problem import Matrix
 
-_REMEMBERED = 1024  # of each kind: far more than are on the air, or being solved, at once
+_MOST_FRAMES = 4096  # more than the largest network sends in a cycle, for which a frame may wait in an inbox
+_MOST_SOLVES = 256
 _OF_THE_AIR = {"station", "parent", "relays", "first_slot", "own_slots", "hears_sink"}  # differ, and no solver asks
 
 
@@ -37,9 +39,9 @@ class _Solved(NamedTuple):
 
 
 # By a frame's bytes: what a link must have in common with the sender to open it, the header, and the clear message.
-_frames: dict[bytes, tuple[str, int, int, int, int, int, bytearray]] = {}
-_packets: dict[tuple[bytes, bytes, int, bytes], bytearray] = {}  # clear, by the key and all that `open` is given
-_solves: dict[tuple[bytes, bytes, bytes], _Solved] = {}  # by the settings, the rows and the readings
+_frames = OrderedDict[bytes, tuple[str, int, int, int, int, int, bytearray]]()
+_packets = OrderedDict[tuple[bytes, bytes, int, bytes], bytearray]()  # clear, by the key and all that `open` is given
+_solves = OrderedDict[tuple[bytes, bytes, bytes], _Solved]()  # by the settings, the rows and the readings
 
 
 def share_work() -> None:
@@ -69,9 +71,9 @@ def sealed_body(frame: bytes) -> bytearray | None:
     return known[6][BODY_AT : known[5]] if known else None
 
 
-def _remember(memory: dict[Any, Any], question: object, answer: object) -> None:
-    if len(memory) >= _REMEMBERED:
-        memory.clear()
+def _remember(memory: OrderedDict[Any, Any], question: object, answer: object, most: int = _MOST_FRAMES) -> None:
+    if len(memory) >= most:
+        memory.popitem(last=False)
     memory[question] = answer
 
 
@@ -158,7 +160,7 @@ class SharedSolver:
         problem = self.problem
         question = self._settings, bytes(problem.rows[: problem.count]), bytes(problem.values[: problem.count])
         if not (solved := _solves.get(question)):
-            _remember(_solves, question, solved := self._solve())
+            _remember(_solves, question, solved := self._solve(), _MOST_SOLVES)
         self.busy, self._steps_left, self.count = True, solved.steps, len(solved.values)
         self.converged, self.noise_deviation = solved.converged, solved.noise_deviation
         self._indices[: self.count] = solved.indices

@@ -70,6 +70,8 @@ class Problem:
 
     def cheapest(self, prices: Floats) -> float:
         """The least of prices . w, over weights within their limits that sum to the count."""
+        if isinstance(self.least, float) and isinstance(self.most, float) and (self.least, self.most) == (0, 1):
+            return float(np.sort(prices)[: self.count].sum())  # the usual limits, in a tenth of the time
         order, least = np.argsort(prices), np.broadcast_to(self.least, len(prices))
         room = (self.most - least)[order]
         taken = np.clip(self.count - least.sum() - (room.cumsum() - room), 0, room)

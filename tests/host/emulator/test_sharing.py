@@ -42,8 +42,8 @@ def test_sharing_changes_no_byte(monkeypatch, name, changes):
     monkeypatch.setattr(peer, "build_solver", assembly.build_solver)
     monkeypatch.setattr(star, "Siv", Siv)
     monkeypatch.setattr(spokes, "Siv", Siv)
-    monkeypatch.setattr(sharing, "_frames", {})
-    monkeypatch.setattr(sharing, "_packets", {})
+    sharing._frames.clear()
+    sharing._packets.clear()
     assert shared == record(setup, Emulator(setup, [node_behind(InProcessPort(name)) for name in setup.network.ids]))
 
 
