@@ -282,7 +282,7 @@ def test_long_names_that_differ_only_at_their_ends_are_told_apart(browser, tmp_p
     nodes = pd.DataFrame({"id": names, "x": [0, 0, 100, 100], "y": [0, 100, 0, 100]})
     sparsemote.plan(logs, nodes=nodes, select=2, out=tmp_path)
     browser.open(tmp_path / "report.html", PHONE)
-    assert len(set(layer(browser, "#map", "names")["text"])) == 4
+    assert set(layer(browser, "#map", "names")["text"]) == {name.replace(" / ", "…") for name in names}
     assert browser.run(
         "return [...document.querySelectorAll('tbody button')].every(b => b.scrollWidth <= b.clientWidth)"
     )

@@ -12,7 +12,8 @@ const count = value => value.toLocaleString("en");
 /** The names in `most` letters each, cut where that tells most of them apart: "Block A…12" rather than "Block A /…". */
 function clipped(names, most) {
   const keeping = end => names.map(name => name.length > most ? `${name.slice(0, most - 1 - end)}…${name.slice(name.length - end)}` : name);
-  return upTo(most).map(keeping).reduce((best, each) => new Set(each).size > new Set(best).size ? each : best);
+  const middleFirst = upTo(most).sort((one, other) => Math.abs(2 * one + 2 - most) - Math.abs(2 * other + 2 - most));
+  return [0, ...middleFirst].map(keeping).reduce((best, each) => new Set(each).size > new Set(best).size ? each : best);
 }
 const titled = (words, unit) => unit ? `${words} (${unit})` : words;
 // A page's times are milliseconds on the readings' own clock, which is treated as UTC whatever the reader's zone.
