@@ -84,13 +84,14 @@ _PATIENCE = const(2)
 _ADMITS_A_STEP = const(4)
 SURE = const(6)  # with fewer strong columns than this, they may be an offset that hides the rest of the signal
 
-_REFILLS = const(46)  # a bounded solve may do as much work as so many refills of a full set,
+_REFILLS = const(52)  # a bounded solve may do as much work as so many refills of a full set,
 _LEAST_COLUMNS = const(32)  # or of a set this large
-_RESERVE = const(5)  # of those, for what follows the exploring
+_RESERVE = const(4)  # of those, for what follows the exploring
+_TURNS_A_REFILL = const(7)  # so many turns cost as much in ranking their columns alone
 _STALLED = const(4)  # passes with no more strong columns, after which a bounded solve stops growing
 _LOST = const(3)  # the same, while its fit is bad
 _HINT = const(2)  # a weak column whose z is this far past the final threshold hints at more that are hidden
-_STEP_WORK = const(1500)  # a node's pass of its loop, and a `refresh`
+_STEP_WORK = const(2200)  # a node's pass of its loop, and a `refresh`
 _NONE, _DONE = 1 << 16, 1 << 17  # beyond any position
 
 
@@ -151,6 +152,7 @@ class FastSchedule:
                             break
                         if (position := arithmetic.explore(turn == 0)) < 0:
                             break
+                        self._left -= self._refill // _TURNS_A_REFILL
                         yield position
                         if arithmetic.explains(_DOUBT_BITS):
                             break
