@@ -19,10 +19,10 @@ def test_the_median_solve_of_the_papers_case_takes_at_most_5_million_kernel_inst
 
 @pytest.mark.parametrize("spread", [0, 20_000], ids=["constant", "dense"])
 def test_readings_that_are_not_sparse_cost_a_bounded_solve_which_says_that_it_failed(spread):
-    """The bytecode between the kernels and the rest of a round add about 35 million."""
+    """The bytecode between the kernels and the rest of a round add about 45 million."""
     solver = build_solver(setup_of("paper-six").settings[0])
     readings = np.random.default_rng(0).integers(30_000 - spread, 30_001 + spread, 72).tolist()
-    assert profile(lambda: solve(solver, readings)).total() <= 115_000_000
+    assert profile(lambda: solve(solver, readings)).total() <= 105_000_000
     assert not solver.converged
 
 

@@ -32,7 +32,7 @@ def fits(scenario, changes, heap_bytes):
 @pytest.mark.parametrize(
     ("scenario", "changes", "measured", "enough"),
     [
-        ("paper-six", {}, 69_552, 72_000),
+        ("paper-six", {}, 69_936, 72_000),
         ("field-five", {}, 41_968, 44_000),
         ("field-five", {"network.topology": "harary", "network.degree": 2}, 52_976, 57_000),
         ("lora-thirty", {}, 32_432, 38_000),
