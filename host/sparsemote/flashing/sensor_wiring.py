@@ -8,7 +8,7 @@ from sparsemote.errors import InputError, some
 from sparsemote.flashing.pin_ledger import PinLedger, listed
 from sparsemote.hardware.pins import Pin, Pinout
 from sparsemote.hardware.sensors import ADC_STEP_V, SENSORS
-from sparsemote.scenario.measures import unit_scale
+from sparsemote.scenario.measures import check_output
 from sparsemote.scenario.quantities import Quantity
 from sparsemote.scenario.schema import BoardKeys, Scenario
 
@@ -47,8 +47,7 @@ class SensorWiring:
         return wired | {"sensors": self._parts, "sources": list(self._sources)}
 
     def _source(self, quantity: Quantity, keys: BoardKeys, node: str | None) -> tuple[int, int]:
-        if keys.part.outputs:
-            self._check_output(quantity, keys)
+        check_output(quantity, keys.part)
         if keys.address:
             return self._on_i2c(quantity, keys)
         if keys.sensor == "ds18b20":
@@ -64,21 +63,6 @@ class SensorWiring:
             )
         pin = self._claim(quantity, keys, self._analog, f"sensor adc{self._beside}")
         return self._add(name="adc", pin=pin, settle_ms=keys.settle_ms or 0), 0
-
-    def _check_output(self, quantity: Quantity, keys: BoardKeys) -> None:
-        name, outputs = quantity.name, keys.part.outputs
-        if quantity.measures is None:
-            gives = " and ".join(f"{measures} in {output.unit}" for measures, output in outputs.items())
-            raise InputError(
-                f"the {keys.sensor} gives {gives}, and {name} seems to be none of that: give it a sensor of "
-                f"its own with quantities.{name}.sensor, or say what it is with quantities.{name}.measures"
-            )
-        if unit_scale(quantity.measures, quantity.unit) is None:
-            unit = outputs[quantity.measures].unit
-            raise InputError(
-                f"quantities.{name}.unit is {quantity.unit!r}, but the {keys.sensor} gives its {quantity.measures} in "
-                f'{unit}: set unit = "{unit}", and convert any logs that are in another'
-            )
 
     def _on_i2c(self, quantity: Quantity, keys: BoardKeys) -> tuple[int, int]:
         part = self._find(address=keys.address)

@@ -18,6 +18,7 @@ from sparsemote.live.key_place import KeyPlace, key_place
 from sparsemote.network.deployment import Deployment, read_network
 from sparsemote.network.models import build_model, signal_interval_s, split_logs
 from sparsemote.scenario.loading import scenario_name
+from sparsemote.scenario.measures import check_output
 from sparsemote.scenario.plugins import load_with_plugins
 from sparsemote.scenario.quantities import Quantity
 from sparsemote.scenario.schema import Scenario
@@ -165,6 +166,7 @@ def _check_sensor(scenario: Scenario, logs: pd.DataFrame | None) -> None:
             f"the scenario does not say what sensor the nodes have: set board.sensor to one of {', '.join(SENSORS)}, "
             "in the file or with --set for `build`, `flash` and `sink` alike"
         )
+    check_output(scenario.measured[0], scenario.board.part)
     if name is None or logs is None or scenario.signal.kind != "field" or logs.isna().all(axis=None):
         return
     usual = np.nanquantile(logs.to_numpy(), [0.1, 0.9])  # a few wild cells are no reason to refuse

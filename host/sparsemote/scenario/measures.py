@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
+from sparsemote.errors import InputError
 from sparsemote.hardware.sensors import Part
+from sparsemote.scenario.quantities import Quantity
 
 # By their letters. Each has how many of it make the parts' own unit: a degree Celsius, a percent or a hectopascal.
 _UNITS = {
@@ -46,6 +48,25 @@ def share_out(part: Part, said: Mapping[str, tuple[str | None, str | None]]) -> 
         if found[name] is None and not unit:
             found[name] = next(left, first)
     return {name: measures if measures in part.outputs else None for name, measures in found.items()}
+
+
+def check_output(quantity: Quantity, part: Part) -> None:
+    """Raise InputError if it is none of the part's outputs, or in a unit that the part cannot give."""
+    name, outputs = quantity.name, part.outputs
+    if not outputs:
+        return
+    if quantity.measures is None:
+        gives = " and ".join(f"{measures} in {output.unit}" for measures, output in outputs.items())
+        raise InputError(
+            f"the {quantity.sensor} gives {gives}, and {name} seems to be none of that: give it a sensor of "
+            f"its own with quantities.{name}.sensor, or say what it is with quantities.{name}.measures"
+        )
+    if unit_scale(quantity.measures, quantity.unit) is None:
+        unit = outputs[quantity.measures].unit
+        raise InputError(
+            f"quantities.{name}.unit is {quantity.unit!r}, but the {quantity.sensor} gives its {quantity.measures} in "
+            f'{unit}: set unit = "{unit}", and convert any logs that are in another'
+        )
 
 
 def _letters(unit: str) -> str:

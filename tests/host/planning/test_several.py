@@ -106,6 +106,7 @@ def test_tables_of_other_quantities_do_not_outlast_an_overwrite(files, tmp_path)
         ({"alarm_below": 5, "alarm_above": {"humidity": 4}}, "--alarm-below must be less"),
         ({"changes": {"quantities.wind.unit": "m/s"}}, "names 'wind'"),
         ({"changes": {"quantities.humidity.readings": "other.csv"}}, "plan takes no --set"),
+        ({"sensor": "ds18b20"}, "humidity seems to be none of that"),
         ({"value_column": ["a", "b", "c"]}, "3 times for 2 files"),
         ({"tolerance": {"humidity": 1e-9}}, "humidity: selection.tolerance is 1e-09"),
     ],
