@@ -144,7 +144,9 @@ class Plan(Displayed):
             lasts = f"lasts {days_in_words(best['battery_days'])}{cell}{star}"
             yield "Recommended way", f"for {aim}: {self.way_in_words(best)}, which {lasts}"
             if rival := ways["rival"]:
-                yield "The best rival", f"{self.way_in_words(rival)} lasts {days_in_words(rival['battery_days'])}"
+                lasts = f"lasts {days_in_words(rival['battery_days'])}"
+                wins = ", so it wins on your data" if rival["battery_days"] > best["battery_days"] else ""
+                yield "The best rival", f"{self.way_in_words(rival)} {lasts}{wins}"
         if (days := ways["guarantee_costs_days"]) is not None:
             point = ways["guarantee"]
             kept = f"within {point['setting']:g} lasts {days_in_words(point['battery_days'])}"
