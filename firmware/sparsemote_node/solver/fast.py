@@ -136,6 +136,16 @@ class FastSchedule:
             self._left -= _STEP_WORK + _work(size) - _work(min(first, size))
         return first != _DONE
 
+    def finish(self) -> None:
+        """All of a solve's steps at once."""
+        if self._refill:
+            while self.step():
+                pass
+        else:
+            for first in self._steps:
+                if first == _DONE:
+                    break
+
     def _solves(self, arithmetic: "Arithmetic", keep: int, bounded: bool) -> "Iterator[int]":
         """After each piece of work, yield the position from which it worked out the factor anew, or as much."""
         while True:

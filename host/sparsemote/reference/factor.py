@@ -57,7 +57,9 @@ def transpose(matrix: Floats, columns: Floats, norms: Floats) -> None:
                 peak = peak or 1.0
                 _divide(column, peak)
                 energy = max(_dot(column, column, rows), 1.0)
-            _divide(column, math.sqrt(energy))
+            inverse = 1 / math.sqrt(energy)
+            for row in range(rows):
+                column[row] *= inverse
             norms[first + i] = peak * math.sqrt(energy)
 
 

@@ -25,8 +25,7 @@ def solve_fast(
     capacity = min(fast.capacity(rows, width), most_columns or width)
     numbers = _FloatArithmetic(columns, values[0], capacity)
     schedule = fast.FastSchedule(numbers, width, capacity, bounded)
-    while schedule.step():
-        pass
+    schedule.finish()
     size, deviation = numbers.count, math.sqrt(numbers.noise)
     active = numbers.active[:size]
     units = scale / column_norms[active]
@@ -51,7 +50,6 @@ class _FloatArithmetic:
         self.factor = np.zeros((capacity + 1, capacity))
         self._columns, self._values = columns, values
         self._whitened, self._residual = np.empty(capacity), np.empty(len(values))
-        self._state = (columns, values, self.active, self.factor, self._whitened)
         self._fitted = np.empty((3, capacity))
         self.mean, self._variance, self._z = self._fitted[0], self._fitted[1], self._fitted[2]
         self._listed = np.empty(fast.shortlist_length(capacity), np.intp)
@@ -72,14 +70,22 @@ class _FloatArithmetic:
         return count
 
     def admit(self, rank: int, threshold: int) -> bool:
-        outcome = factor.admit(*self._state, self.count, self._candidates[rank], threshold * self.noise, _LEAST_SHARE)
-        self.count += outcome > 0
-        self.blocked |= outcome < 0
-        return outcome > 0
+        outcome = factor.admit(
+            self._columns, self._values, self.active, self.factor, self._whitened,
+            self.count, self._candidates[rank], threshold * self.noise, _LEAST_SHARE,
+        )  # fmt: skip
+        if outcome > 0:
+            self.count += 1
+            return True
+        if outcome:
+            self.blocked = True
+        return False
 
     def refresh(self) -> None:
-        found = factor.fit(*self._state, self.count, self._fitted, self._residual, _LEAST_ENERGY)
-        self.noise, self._weakest, self._least_z = found
+        self.noise, self._weakest, self._least_z = factor.fit(
+            self._columns, self._values, self.active, self.factor, self._whitened,
+            self.count, self._fitted, self._residual, _LEAST_ENERGY,
+        )  # fmt: skip
 
     def reestimate(self) -> None:
         self._rebuild(1 / (self._variance[: self.count] * np.maximum(self._z[: self.count], fast.LEAST_Z)), 0.0)
