@@ -5,7 +5,7 @@ module's. The weakest figure is a wake's 27 mC: it is from glenn20/upy-esp32-exp
 board with PSRAM. An ESP32 sleeps on an RC oscillator, which is about 1% off and wanders with the temperature.
 
 `start_ms` is 8 million instructions at 160 MHz and an assumed three cycles each, which allows for a cold flash cache,
-and 10 ms of fixed pauses.
+and 10 ms of fixed pauses. On an emulated Cortex-M0 a whole wake took 6 million, and 7 million after nine flashes.
 """
 
 from dataclasses import dataclass
