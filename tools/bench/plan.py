@@ -160,7 +160,13 @@ def speed(release: Path, readings: list[Path], exclude: list[str], seed: int) ->
         {doubled[2] / doubled[1]:.1f}. A year of hourly rows from 2,000 nodes takes {year["seconds"]:.0f} s and
         {year["gigabytes"]:.1f} GB."""
     record(
-        "speed-plan", "Speed", "Planning, beside release 0.1.0", method, rows, seed=seed, credits=credits_of(readings)
+        "speed-plan-release",
+        "Speed",
+        "Planning, beside release 0.1.0",
+        method,
+        rows,
+        seed=seed,
+        credits=credits_of(readings),
     )
 
 

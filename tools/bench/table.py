@@ -114,8 +114,8 @@ def select(seed: int) -> Iterator[Row]:
 def plan(seed: int) -> Iterator[Row]:
     """Planning beside PySensors
 
-    Time and (RMSE on unread nodes) with a fifth of a synthetic field read. PySensors is faster: it picks one fixed set,
-    where `plan` chooses in every round and replays the baselines.
+    Each cell gives the time and, in brackets, the RMSE with a fifth of a synthetic field read. PySensors is faster: it
+    picks one fixed set, where `plan` chooses in every round and replays the baselines.
     """
     rng = np.random.default_rng(seed)
     sparsemote.plan(as_table(field("daily", rng, 100, 10)), select=2)
@@ -134,7 +134,8 @@ def plan(seed: int) -> Iterator[Row]:
 def run(seed: int) -> Iterator[Row]:
     """An emulated round
 
-    Time and (error). The printed algorithm is the consensus paper's in NumPy, with no radio and no firmware.
+    Each cell gives the time and, in brackets, the error. The printed algorithm is the consensus paper's in NumPy, with
+    no radio and no firmware, so it is far faster than an emulated consensus filter.
     """
     large = {"network.nodes": 720, "network.radius_m": 200, "protocol.exchange": "direct", "selection.count": 72}
     sparsemote.run("paper-six", changes={"rounds": 1})
