@@ -17,8 +17,8 @@ def finite(name: str, values: ArrayLike, dimensions: int) -> Floats:
     try:
         if np.iscomplexobj(values):
             raise TypeError("complex numbers are not supported")
-        convert = np.asarray if type(values) is np.ndarray else np.ma.asarray  # which is slow, and keeps a mask
-        array = np.ma.filled(convert(values, dtype=np.float64), np.nan)
+        plain = type(values) is np.ndarray  # any other may have a mask, which takes time to look for
+        array = np.asarray(values, np.float64) if plain else np.ma.asarray(values, np.float64).filled(np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from None
     if array.ndim != dimensions or array.size == 0:

@@ -8,15 +8,15 @@ factor of their Gram matrix plus their ridges, is zero above its diagonal, and h
 import math
 
 import numba
+import numpy as np
 
 from sparsemote.arrays import Floats, Indices
-from sparsemote.jit import cached
+from sparsemote.jit import cached, kernel
 
-compiled = cached(numba.njit, error_model="numpy", fastmath={"reassoc", "contract"})  # lets sums use vector registers
 _BLOCK = 16  # columns transposed together, so that each line of the matrix is fetched once
 
 
-@compiled
+@kernel
 def _dot(one: Floats, other: Floats, count: int) -> float:
     total = 0.0
     for i in range(count):
@@ -24,7 +24,7 @@ def _dot(one: Floats, other: Floats, count: int) -> float:
     return total
 
 
-@compiled
+@kernel
 def _add(out: Floats, weight: float, other: Floats, count: int) -> None:
     for i in range(count):
         out[i] += weight * other[i]
@@ -37,7 +37,7 @@ def _divide(vector: Floats, divisor: float) -> None:
         vector[i] /= divisor
 
 
-@compiled
+@kernel
 def transpose(matrix: Floats, columns: Floats, norms: Floats) -> None:
     """Fill `columns` at norm 1, as `unit_columns` would."""
     rows, width = matrix.shape
@@ -63,7 +63,7 @@ def transpose(matrix: Floats, columns: Floats, norms: Floats) -> None:
             norms[first + i] = peak * math.sqrt(energy)
 
 
-@compiled
+@kernel
 def largest(scores: Floats, listed: Indices, length: int) -> int:
     """List the columns whose scores are furthest from 0, best first; return how many."""
     count, least = 0, 0.0
@@ -81,7 +81,32 @@ def largest(scores: Floats, listed: Indices, length: int) -> int:
     return count
 
 
-@compiled
+@kernel
+def shortlist(scores: Floats, active: Indices, size: int, listed: Indices) -> int:
+    """The `largest` of the columns that are not active."""
+    for i in range(size):
+        scores[active[i]] = 0.0
+    return largest(scores, listed, len(listed))
+
+
+@kernel
+def count_above(z: Floats, size: int, threshold: int) -> int:
+    count = 0
+    for i in range(size):
+        count += z[i] > threshold
+    return count
+
+
+@kernel
+def ridges(fitted: Floats, size: int, least_z: int) -> Floats:
+    """The noise variance over each squared coefficient, from what `fit` filled in."""
+    found = np.empty(size)
+    for i in range(size):
+        found[i] = 1 / (fitted[1, i] * max(fitted[2, i], least_z))
+    return found
+
+
+@kernel
 def line_up(active: Indices, size: int, winners: Indices, count: int) -> int:
     """Make the winners active. The first active columns stay for as long as they are winners; return how many do."""
     kept = 0
@@ -95,7 +120,7 @@ def line_up(active: Indices, size: int, winners: Indices, count: int) -> int:
     return kept
 
 
-@compiled
+@kernel
 def _project(factor: Floats, whitened: Floats, size: int, overlaps: Floats, moment: float) -> tuple[float, float]:
     """Turn a column's overlaps into l. Return s, the share of its energy that is its own, and q."""
     for row in range(size - 1, -1, -1):
@@ -103,7 +128,7 @@ def _project(factor: Floats, whitened: Floats, size: int, overlaps: Floats, mome
     return 1.0 - _dot(overlaps, overlaps, size), moment - _dot(overlaps, whitened, size)
 
 
-@compiled
+@kernel
 def _append(factor: Floats, whitened: Floats, size: int, projected: Floats, share: float, product: float) -> None:
     new, pivot = factor[size], 1.0 / math.sqrt(share)
     for i in range(size):
@@ -113,7 +138,7 @@ def _append(factor: Floats, whitened: Floats, size: int, projected: Floats, shar
     new[size], whitened[size] = pivot, pivot * product
 
 
-@compiled
+@kernel
 def admit(
     columns: Floats, values: Floats, active: Indices, factor: Floats, whitened: Floats,
     size: int, column: int, least_gain: float, least_share: float,
@@ -132,7 +157,22 @@ def admit(
     return 1
 
 
-@compiled
+@kernel
+def admit_next(
+    columns: Floats, values: Floats, active: Indices, factor: Floats, whitened: Floats, listed: Indices,
+    size: int, first: int, end: int, least_gain: float, least_share: float,
+) -> tuple[int, bool]:  # fmt: skip
+    """Try the listed columns in turn until one goes in. Return its rank or else `end`, and whether one had no room."""
+    blocked = False
+    for rank in range(first, end):
+        outcome = admit(columns, values, active, factor, whitened, size, listed[rank], least_gain, least_share)
+        if outcome > 0:
+            return rank, blocked
+        blocked |= outcome < 0
+    return end, blocked
+
+
+@kernel
 def rebuild(
     gram: Floats, moments: Floats, ridges: Floats, active: Indices, factor: Floats, whitened: Floats, least_share: float
 ) -> int:
@@ -151,7 +191,7 @@ def rebuild(
     return size
 
 
-@compiled
+@kernel
 def remove(active: Indices, factor: Floats, whitened: Floats, size: int, position: int) -> None:
     """Rotations gather all of the position's column of R into one row, and that row goes."""
     gathered, pivot, carried = factor[-1], factor[position, position], whitened[position]
@@ -172,7 +212,7 @@ def remove(active: Indices, factor: Floats, whitened: Floats, size: int, positio
         active[row - 1] = active[row]
 
 
-@compiled
+@kernel
 def fit(
     columns: Floats, values: Floats, active: Indices, factor: Floats, whitened: Floats,
     size: int, fitted: Floats, residual: Floats, least_energy: float,
@@ -198,7 +238,7 @@ def fit(
     return noise, weakest, least_z
 
 
-@compiled
+@kernel
 def bits(z: Floats, size: int) -> float:
     """The sum of the logarithms that are positive."""
     total = 0.0

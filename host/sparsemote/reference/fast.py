@@ -1,6 +1,7 @@
 """The `fast` solver in floating point: the firmware's schedule on numbers of our own."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -50,9 +51,12 @@ class _FloatArithmetic:
         self.factor = np.zeros((capacity + 1, capacity))
         self._columns, self._values = columns, values
         self._whitened, self._residual = np.empty(capacity), np.empty(len(values))
+        state = (columns, values, self.active, self.factor, self._whitened)
         self._fitted = np.empty((3, capacity))
         self.mean, self._variance, self._z = self._fitted[0], self._fitted[1], self._fitted[2]
         self._listed = np.empty(fast.shortlist_length(capacity), np.intp)
+        self._admit_next, self._fit = partial(factor.admit_next, *state, self._listed), partial(factor.fit, *state)
+        self._ranks = self._admitted = 0  # of the shortlist: how many it has, and the last that went in
         self._winners = np.empty(capacity, np.intp)
         self._best = (math.inf, self.active[:0])
         self._pressures = np.zeros(len(columns))
@@ -63,32 +67,25 @@ class _FloatArithmetic:
 
     def shortlist(self) -> int:
         self.blocked = False
-        scores = self._columns.dot(self._residual)
-        scores[self.active[: self.count]] = 0
-        count = factor.largest(scores, self._listed, len(self._listed))
-        self._candidates: list[int] = self._listed.tolist()
-        return count
+        self._ranks = factor.shortlist(self._columns.dot(self._residual), self.active, self.count, self._listed)
+        self._admitted = -1
+        return self._ranks
 
     def admit(self, rank: int, threshold: int) -> bool:
-        outcome = factor.admit(
-            self._columns, self._values, self.active, self.factor, self._whitened,
-            self.count, self._candidates[rank], threshold * self.noise, _LEAST_SHARE,
-        )  # fmt: skip
-        if outcome > 0:
-            self.count += 1
-            return True
-        if outcome:
-            self.blocked = True
-        return False
+        """The schedule goes on asking until a column goes in, so one compiled call answers up to that one."""
+        if rank > self._admitted:
+            found = self._admit_next(self.count, rank, self._ranks, threshold * self.noise, _LEAST_SHARE)
+            self._admitted = found[0]
+            self.count += self._admitted < self._ranks
+            self.blocked |= found[1]
+        return rank == self._admitted
 
     def refresh(self) -> None:
-        self.noise, self._weakest, self._least_z = factor.fit(
-            self._columns, self._values, self.active, self.factor, self._whitened,
-            self.count, self._fitted, self._residual, _LEAST_ENERGY,
-        )  # fmt: skip
+        found = self._fit(self.count, self._fitted, self._residual, _LEAST_ENERGY)
+        self.noise, self._weakest, self._least_z = found
 
     def reestimate(self) -> None:
-        self._rebuild(1 / (self._variance[: self.count] * np.maximum(self._z[: self.count], fast.LEAST_Z)), 0.0)
+        self._rebuild(factor.ridges(self._fitted, self.count, fast.LEAST_Z), 0.0)
 
     def remove_weakest(self, below: int) -> int:
         if self._least_z >= below:
@@ -100,7 +97,7 @@ class _FloatArithmetic:
         return position
 
     def count_above(self, threshold: int) -> int:
-        return int(np.count_nonzero(self._z[: self.count] > threshold))
+        return factor.count_above(self._z, self.count, threshold)
 
     def explains(self, column_bits: int) -> bool:
         rows = len(self._values)

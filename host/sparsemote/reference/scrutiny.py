@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparsemote.arrays import Floats, Indices
-from sparsemote.reference.factor import compiled
+from sparsemote.jit import kernel
 from sparsemote.reference.posterior import unit_columns, unseen_deviation
 from sparsemote.reference.rivals import Rivals, Subset
 from sparsemote_node.solver.fast import COLUMN_BITS, FIT_BITS, SURE, capacity
@@ -78,7 +78,7 @@ def scrutinized(matrix: Floats, measurements: Floats, solvers: Solvers) -> Recov
     return result if not dense or dense.yields_to(rivals.best) else replace(result, converged=False)
 
 
-@compiled
+@kernel
 def _survey(matrix: Floats, coefficients: Floats, std: Floats, unseen: float) -> tuple[bool, int, int]:
     """All that an ordinary problem needs, in one compiled call. It raises `std` to what could go unseen.
 
@@ -88,8 +88,9 @@ def _survey(matrix: Floats, coefficients: Floats, std: Floats, unseen: float) ->
     rows, width = matrix.shape
     energies = np.zeros(width)
     for row in range(rows):
+        line = matrix[row]
         for column in range(width):
-            energies[column] += matrix[row, column] ** 2
+            energies[column] += line[column] * line[column]
     sizes = np.abs(coefficients)
     used = np.flatnonzero(sizes > std)
     strong, towering = int(np.sum(sizes > _STRONG * std)), int(np.sum(sizes > _TOWERING * std))
@@ -103,19 +104,25 @@ def _survey(matrix: Floats, coefficients: Floats, std: Floats, unseen: float) ->
     return _alike(matrix, used, inverses), strong, towering
 
 
-@compiled
+@kernel
 def _alike(matrix: Floats, used: Indices, inverses: Floats) -> bool:
     """Whether the columns in use are unlike random ones, whose squared overlaps are chi-squared over the rows.
 
     `inverses` are 1 over the columns' energies. Each limit is one that a Gaussian matrix all but never passes.
     """
     (rows, width), size = matrix.shape, len(used)
-    chosen = matrix[:, used].T * np.sqrt(inverses[used]).reshape(-1, 1)
+    chosen, peaks = np.empty((size, rows)), 0.0
+    for position, own in enumerate(used):
+        scale = math.sqrt(inverses[own])
+        for row in range(rows):
+            chosen[position, row] = entry = matrix[row, own] * scale
+            peaks += entry * entry * entry * entry
     products, spanned, close, limit = np.dot(chosen, matrix), np.zeros(width), 0, min(0.45, 25 / rows)
     for position, own in enumerate(used):
-        products[position, own] = 0
+        line = products[position]
+        line[own] = 0
         for column in range(width):
-            overlap = products[position, column] ** 2 * inverses[column]
+            overlap = line[column] * line[column] * inverses[column]
             spanned[column] += overlap
             close += overlap > limit
     most_spanned = (size + 7 * math.sqrt(2 * size) + 8) / rows
@@ -124,7 +131,7 @@ def _alike(matrix: Floats, used: Indices, inverses: Floats) -> bool:
         or rows * spanned.mean() > 1.25 * size  # all have something in common
         or spanned.max() > most_spanned  # one is a mixture of those in use
         or (most_spanned > 1 and size >= SURE)  # the rows are too few for that to show
-        or rows * np.sum(np.square(chosen * chosen)) > 6 * size  # those in use lie in a few rows
+        or rows * peaks > 6 * size  # those in use lie in a few rows
     )
 
 

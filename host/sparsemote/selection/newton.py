@@ -29,8 +29,8 @@ def relax_by_newton(problem: Problem, start: Floats | None, tolerance: float) ->
     binding = problem.cheapest(wealth) < 0
     unit = float(np.linalg.norm(wealth)) if binding else np.inf
     wealth = wealth / unit if binding else np.full(nodes, 1 / count)
-    least, most = np.broadcast_to(problem.least, nodes), np.broadcast_to(problem.most, nodes)
-    weights = least + (most - least) * (count - least.sum()) / np.sum(most - least)
+    least, most = np.full(nodes, problem.least), np.full(nodes, problem.most)
+    weights = least + (most - least) * (count - least.sum()) / (most - least).sum()
     if start is not None:
         weights = _near(start, count)
     spare = max(wealth @ weights, 0.3 if start is None else _CLEARANCE)
