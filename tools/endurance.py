@@ -46,6 +46,7 @@ NODES = 31  # the last is added later
 _LOSS = 0.05
 _EPOCH_MS = 1_800_000_000_000
 _POWER_ON, _HARD_RESET, _WATCHDOG, _DEEP_SLEEP = 1, 2, 3, 4  # an ESP32's reset causes
+_OF_THE_BOARD = ("sparsemote_node", "machine", "esp32", "network")  # modules that must not outlast the run
 
 
 def weather(node: int, now_ms: Any) -> Any:
@@ -280,6 +281,8 @@ def _firmware(field: Field) -> Iterator[None]:
         vars(startup)["print"] = lambda *_: None
         field.start_firmware = startup.start
         yield
+        libraries = {name: sys.modules[name] for name in sys.modules if name.partition(".")[0] not in _OF_THE_BOARD}
+    sys.modules |= libraries  # numba breaks if one that it imported meanwhile is imported again
 
 
 @dataclass(frozen=True)
