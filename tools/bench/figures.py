@@ -31,10 +31,10 @@ CREDITS = {
 _INTRODUCTION = """\
 # Figures
 
-`python -m tools.bench.figures` writes this page from the benchmarks' stored output. Each table gives the commit at which it
-ran and, unless it was measured only once, the command that repeats it. All ran on a busy virtual machine with two AMD
-EPYC cores, so compare times only within a table. Nothing ran on a physical board. `CHECKOUT` is a checkout of 0.1.0, and
-`DATA` stands for a folder of data sets, which do not ship with sparsemote.
+`python -m tools.bench.figures` writes this page from the benchmarks' stored output. Each table gives the commit at
+which it ran and, unless it was measured only once, the command that repeats it. All ran on a busy virtual machine
+with two AMD EPYC cores, so compare times only within a table. Nothing ran on a physical board. `CHECKOUT` is a
+checkout of 0.1.0, and `DATA` stands for a folder of data sets, which do not ship with sparsemote.
 
 **The tracker was developed on the Intel, TAO and Molene sets, so they are no independent test of it.**
 """
