@@ -129,3 +129,14 @@ def test_a_filter_that_runs_on_leaves_gaussian_rows_as_good_as_in_float(seed):
     track, _ = trial._in_fixed_point(settings, problem, build_network(settings, 6))
     in_float = error(recover(problem.matrix, problem.measurements).coefficients, problem.truth)
     assert track.errors.iloc[-1].max() < 1.2 * in_float
+
+
+def test_a_clear_answer_with_many_columns_needs_no_second_look_and_has_honest_bars(monkeypatch):
+    monkeypatch.setattr("sparsemote.reference.scrutiny.Rivals", None)
+    rng, held = np.random.default_rng(8), []
+    for _ in range(40):
+        matrix, signal = rng.choice([-1.0, 1.0], (72, 256)), np.zeros(256)
+        signal[rng.choice(256, 21, replace=False)] = rng.normal(size=21)
+        result = recover(matrix, matrix @ signal + rng.normal(0, 0.01, 72))
+        held += list((np.abs(result.coefficients - signal) <= 1.96 * result.std)[signal != 0])
+    assert 0.92 < np.mean(held) < 0.98

@@ -19,6 +19,9 @@ from sparsemote_node.solver.fast import COLUMN_BITS, FIT_BITS, SURE, capacity
 
 _STRONG = 8  # deviations from 0
 _TOWERING = 500
+_CLEAR = 0.03  # of the measurements' norm: a residual so small leaves no room for another answer
+_OUTSIDE = 0.15  # of a column's energy
+_NEAREST = 64  # columns, of which pairs are tried
 _FAR = 0.25  # of the answer's norm: a rival this far from it is another answer
 _MOST_ODDS = 0.03  # of all such rivals together
 _VAGUE = 0.6  # of the answer's norm: error bars that rivals widen beyond this say little
@@ -47,7 +50,7 @@ class Solvers:
 def scrutinized(matrix: Floats, measurements: Floats, solvers: Solvers) -> Recovery:
     result, fast = solvers.asked(matrix, measurements), solvers.fast
     std, noise = result.std.copy(), math.sqrt(result.noise_variance)
-    alike, strong, towering = _survey(
+    alike, crowded, strong, towering = _survey(
         np.ascontiguousarray(matrix), result.coefficients, std, unseen_deviation(noise, matrix.shape[1])
     )
     # A few strong columns, or any number that tower over the noise, may be an offset that hides the rest of the signal.
@@ -56,6 +59,10 @@ def scrutinized(matrix: Floats, measurements: Floats, solvers: Solvers) -> Recov
         and (strong <= min(SURE, capacity(*matrix.shape) // 4) or towering == strong)
         and noise * math.sqrt(len(matrix)) > solvers.resolution * np.hypot.reduce(measurements)
     )
+    if crowded and not alike:
+        widening = _clear_widening(matrix, measurements, result) if solvers.greedy and not hiding else None
+        alike = widening is None
+        std *= 1 if widening is None else widening
     if not ((alike or hiding or not solvers.greedy) and measurements.any()):
         return Recovery(result.coefficients, std, result.noise_variance, result.converged)
 
@@ -79,11 +86,11 @@ def scrutinized(matrix: Floats, measurements: Floats, solvers: Solvers) -> Recov
 
 
 @kernel
-def _survey(matrix: Floats, coefficients: Floats, std: Floats, unseen: float) -> tuple[bool, int, int]:
+def _survey(matrix: Floats, coefficients: Floats, std: Floats, unseen: float) -> tuple[bool, bool, int, int]:
     """All that an ordinary problem needs, in one compiled call. It raises `std` to what could go unseen.
 
-    Return whether the columns are alike, how many coefficients are strong, and how many tower. A column of zeros
-    counts as alike, since any others mimic it.
+    Return whether the columns are alike, whether the rows are too few for that to show in their overlaps, how many
+    coefficients are strong, and how many tower. A column of zeros counts as alike, since any others mimic it.
     """
     rows, width = matrix.shape
     energies = np.zeros(width)
@@ -95,13 +102,19 @@ def _survey(matrix: Floats, coefficients: Floats, std: Floats, unseen: float) ->
     used = np.flatnonzero(sizes > std)
     strong, towering = int(np.sum(sizes > _STRONG * std)), int(np.sum(sizes > _TOWERING * std))
     if not (len(used) and energies.min() > 1e-140 and energies.max() < 1e140):
-        return True, strong, towering
+        return True, False, strong, towering
     inverses = 1 / energies
     for column in range(width):
         floor = unseen * math.sqrt(inverses[column])
         if sizes[column] <= floor:
             std[column] = max(std[column], floor)
-    return _alike(matrix, used, inverses), strong, towering
+    crowded = len(used) >= SURE and _most_spanned(len(used), rows) > 1
+    return _alike(matrix, used, inverses), crowded, strong, towering
+
+
+@kernel
+def _most_spanned(size: int, rows: int) -> float:
+    return (size + 7 * math.sqrt(2 * size) + 8) / rows
 
 
 @kernel
@@ -125,14 +138,33 @@ def _alike(matrix: Floats, used: Indices, inverses: Floats) -> bool:
             overlap = line[column] * line[column] * inverses[column]
             spanned[column] += overlap
             close += overlap > limit
-    most_spanned = (size + 7 * math.sqrt(2 * size) + 8) / rows
     return bool(
         close > 0  # two columns are much the same
         or rows * spanned.mean() > 1.25 * size  # all have something in common
-        or spanned.max() > most_spanned  # one is a mixture of those in use
-        or (most_spanned > 1 and size >= SURE)  # the rows are too few for that to show
+        or spanned.max() > _most_spanned(size, rows)  # one is a mixture of those in use
         or rows * peaks > 6 * size  # those in use lie in a few rows
     )
+
+
+def _clear_widening(matrix: Floats, measurements: Floats, result: Recovery) -> Floats | None:
+    """If the answer leaves very little over and its columns mimic no other, nor any pair: a factor on each error bar.
+
+    The more of a column those in use can mimic, the more of it goes unseen. And they were picked for leaving little
+    over in these very rows, which flatters the noise.
+    """
+    rows, used = len(matrix), result.coefficients != 0
+    if not result.converged or result.noise_variance * rows > _CLEAR**2 * (measurements @ measurements):
+        return None
+    frame, columns = np.linalg.qr(matrix[:, used])[0], matrix / np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    within = frame.T @ columns
+    outside = np.where(used, 1, 1 - np.einsum("ij,ij->j", within, within))
+    if outside.min() < _OUTSIDE:
+        return None
+    nearest = np.argsort(outside)[: min(_NEAREST, len(used) - used.sum())]
+    leftovers = (columns[:, nearest] - frame @ within[:, nearest]) / np.sqrt(outside[nearest])
+    if np.square(np.triu(leftovers.T @ leftovers, 1)).max(initial=0) > 1 - _OUTSIDE:  # two together lie within
+        return None
+    return np.where(used, (rows / max(rows - used.sum(), 1)) ** 0.25, outside**-0.5)
 
 
 def _significant(result: Recovery, norms: Floats | float, rows: int) -> list[int]:
