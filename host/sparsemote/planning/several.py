@@ -6,6 +6,7 @@ largest that any of them needs. One replay with that count then gives every quan
 
 from dataclasses import replace
 
+from sparsemote.errors import InputError
 from sparsemote.planning.choice import Choice, choose
 from sparsemote.planning.planner import Planner, fixed_set
 from sparsemote.planning.replay import Truth
@@ -31,9 +32,10 @@ def choose_together(site: Site, planners: list[Planner]) -> list[Choice]:
             for planner, choice in zip(planners, alone, strict=True)
         ]
         choices = _played_together(site, planners, [choice for choice in alone if choice])
-        missed = any(target and choice.replay.rmse > target for choice, target in zip(choices, targets, strict=True))
-        if not missed or count >= planners[0].most_affordable():
+        if not any(target and choice.replay.rmse > target for choice, target in zip(choices, targets, strict=True)):
             return choices
+        if count >= planners[0].most_affordable():
+            raise InputError(f"a round can read {count} nodes, too few for every target: raise --target-error")
         count += 1
 
 

@@ -124,7 +124,7 @@ def _by_count(plan: Plan, error: Axis) -> Picture:
     ]
     caption = f"Over the first {summary['compared_rounds']} replayed rounds."
     if not (summary["settings"]["select"] or summary["settings"]["target_error"]):
-        caption = "Past the ringed point, another 1% of the nodes takes off less than 1% of the worst error."
+        caption = "Past the ringed point, another 3% of the nodes takes off less than 2% of the worst error."
     return Picture("Error against nodes read", caption, Axis("nodes read a round", "whole"), error, curves)
 
 

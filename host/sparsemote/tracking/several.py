@@ -2,9 +2,13 @@
 
 Each quantity has a tracker of its own. A policy sees one field, whose covariance is the sum of theirs, each divided by
 how much that quantity changes in a round. So no quantity counts for more because of its unit.
+
+Every node is read until each tracker has learned. A quantity whose sensors give nothing would keep that up for ever,
+so it is not waited for.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -16,6 +20,8 @@ from sparsemote.selection.shares import Motion
 from sparsemote.tracking.model import Estimate, by_node
 from sparsemote.tracking.tracker import Learning, Tracker
 
+_PATIENCE = 24  # rounds in a row that bring readings, but none of some quantity
+
 
 class Several:
     """Its rows, and the values of its estimates, are each node's quantities in turn."""
@@ -23,16 +29,18 @@ class Several:
     def __init__(self, parts: Sequence[Tracker]) -> None:
         self.parts = [part for part in parts if isinstance(part, Learning)]
         assert len(self.parts) == len(parts)
-        self._weights: Floats | None = None  # known once every part has learned
+        self._weights: Floats | None = None  # known once the parts have learned; 0 for one that is not waited for
+        self._silent_rounds = np.zeros(len(parts), int)
 
     def needs_everyone(self) -> bool:
-        return any(part.needs_everyone() for part in self.parts)
+        return any(part.needs_everyone() for part in compress(self.parts, self._silent_rounds < _PATIENCE))
 
     def motion(self, count: int) -> Motion | None:
-        motions = [motion for part in self.parts if (motion := part.motion(count))]
-        if len(motions) < len(self.parts):
+        each = [part.motion(count) for part in self.parts]
+        if not all(compress(each, self._silent_rounds < _PATIENCE)):
             return None
-        self._weights = weights = 1 / np.array([motion.change.trace() for motion in motions])
+        self._weights = np.array([1 / motion.change.trace() if motion else 0 for motion in each])
+        motions, weights = list(filter(None, each)), self._weights[self._weights > 0]
         return Motion(
             weighted_sum([motion.change for motion in motions], weights),
             float(np.mean([motion.decay for motion in motions])),
@@ -41,7 +49,7 @@ class Several:
         )
 
     def predict(self) -> Belief:
-        if self._weights is None:
+        if self._weights is None or not self._weights.all():
             self.motion(1)
         beliefs = [part.predict() for part in self.parts]
         noises = np.array([belief.noise_variance for belief in beliefs])
@@ -55,6 +63,9 @@ class Several:
     def observe(self, rows: Indices, readings: Floats, bounds: None = None) -> Estimate:
         """Where nodes watch, each part is `Bands`, and knows its own bounds."""
         nodes, places = np.divmod(rows, len(self.parts))
+        if len(rows):
+            self._silent_rounds += 1
+            self._silent_rounds[places] = 0
         each = [part.observe(nodes[places == at], readings[places == at]) for at, part in enumerate(self.parts)]
         standings = [estimate.standings for estimate in each if estimate.standings is not None]
         return Estimate(

@@ -56,3 +56,12 @@ def test_a_scenario_says_what_is_wrong_with_its_quantities(changes, words):
 def test_orders_must_fit_the_modems_packets():
     with pytest.raises(InputError, match="take 145 bytes, but a packet of the nm3 holds 64"):
         sparsemote.run("sea-twelve", changes={"quantities": EIGHT, "selection": {"tolerance": 1}})
+
+
+@pytest.mark.parametrize("exchange", ["star", "direct"])
+def test_a_quantity_that_no_sensor_gives_does_not_keep_every_node_awake(exchange):
+    changes = {"signal.history": 0, "rounds": 60, "protocol.exchange": exchange, "channel.region": "eu869"}
+    changes["board.sensor"] = lambda node, round_, value: value if value < 32 else None  # humidity lies above that
+    results = run(TWO, {"policy": "sdp", "count": 2}, **changes)
+    assert results.estimates["humidity"].isna().all(axis=None)
+    assert results.selected[-10:].sum(axis=1).tolist() == [2] * 10
