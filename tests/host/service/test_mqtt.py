@@ -124,7 +124,7 @@ def test_alarms_and_late_nodes_show_and_entities_that_are_dropped_are_removed(si
         ("ON", "ON", "OFF"),
         ("ON", "OFF", "ON"),
     ]
-    assert "Temperature alarm" not in states["1"]
+    assert not {"Temperature alarm", "Temperature guarantee"} & states["1"].keys()
     own = json.loads(next(text for topic, text in retained.items() if topic.endswith("/1/state")))["quantities"]
     assert (own["temperature"]["alarm"], own["humidity"]["alarm"]) == (False, True)
     sink(1, changes=TWO)

@@ -174,7 +174,7 @@ class Messages:
         if quantity.name in self._alarmed:
             alarm = _flag(f"{title} alarm", f"{place}.alarm", "problem")
             yield f"alarm-{key}", alarm | own | {"state_topic": self._topics.alarms(node)}
-        if self._fleet.scenario.selection.watches:
+        if quantity.tolerance or quantity.name in self._alarmed:
             yield (
                 f"lapsed-{key}",
                 _flag(f"{title} guarantee", f"{place}.lapsed", "problem") | {"entity_category": "diagnostic"},
