@@ -9,9 +9,8 @@ from sparsemote.cli.display import PrintableConsole
 from sparsemote.live.events import Event, Source
 from sparsemote.live.fleet import Fleet
 from sparsemote.live.overview import Overview, Values
-from sparsemote.report.metrics import DEVIATIONS_95
 from sparsemote.scenario.quantities import Quantity
-from sparsemote.tracking.model import Standing
+from sparsemote.tracking.model import DEVIATIONS_95, Standing
 
 _STANDINGS = {
     Standing.REPORTED: "reported",

@@ -22,7 +22,7 @@ from sparsemote.planning.site import Site
 from sparsemote.report.battery import steady_shares
 from sparsemote.report.plan import LESS_OFTEN, SCHEDULE, SEND_ON_DELTA, TOLERANCE
 from sparsemote.scenario.plugins import Plugins
-from sparsemote.scenario.schema import DEFAULT_HEARTBEAT, SelectionKeys
+from sparsemote.scenario.schema import SelectionKeys
 
 _OURS, _RIVALS, _LOOKING = (SCHEDULE, TOLERANCE), (SEND_ON_DELTA, LESS_OFTEN), (TOLERANCE, SEND_ON_DELTA)
 _USUAL_CELL_MAH = 2400
@@ -104,7 +104,7 @@ class _Ways:
         return self._of_keys(TOLERANCE, tolerance, self._planner.watch.model_copy(update={"tolerance": tolerance}))
 
     def on_delta(self, delta: float) -> Point:
-        played = send_on_delta(self._site, delta, self._rounds, self._planner.watch.heartbeat or DEFAULT_HEARTBEAT)
+        played = send_on_delta(self._site, delta, self._rounds, self._planner.watch.heartbeat_rounds)
         return self._point(SEND_ON_DELTA, delta, played, self._site.looking_costs, played.sent.mean(axis=0))
 
     def less_often(self, wait: float) -> Point:

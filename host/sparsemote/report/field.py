@@ -105,9 +105,8 @@ def _worst_rounds(sizes: Floats, step: int) -> Indices:
 def _raster(positions: Floats | None, estimates: Floats, turn: float | None) -> dict[str, Any] | None:
     if positions is None or not (grid := raster(positions, estimates, turn)):
         return None
-    right, top = grid.left + grid.cell * grid.columns, grid.bottom + grid.cell * grid.rows
     return {
-        "box": [grid.left, grid.bottom, right, top],
+        "box": grid.box,
         "columns": grid.columns,
         "nodes": packed(grid.nodes, "u2"),
         "weights": packed(grid.weights),

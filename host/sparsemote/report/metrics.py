@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsemote.arrays import Floats
-
-DEVIATIONS_95 = 1.96  # a normal distribution's 95% interval, each way
+from sparsemote.tracking.model import DEVIATIONS_95
 
 
 def misses(estimates: ArrayLike, truth: ArrayLike, turn: float | None = None) -> Floats:

@@ -10,9 +10,9 @@ from sparsemote.arrays import Floats
 from sparsemote.report.battery import battery_lines, days_in_words
 from sparsemote.report.display import Displayed
 from sparsemote.report.files import Content
-from sparsemote.report.metrics import DEVIATIONS_95
 from sparsemote.report.several import joined_lines
 from sparsemote.report.wording import counted, in_unit
+from sparsemote.tracking.model import DEVIATIONS_95
 
 PLAN_TABLES = ("estimates", "std", "selected", "reported", "sites")
 POINTS_TABLES = ("points", "points_std")

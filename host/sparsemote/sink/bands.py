@@ -12,16 +12,14 @@ import numpy as np
 
 from sparsemote.arrays import Floats, Indices
 from sparsemote.selection.policies import Belief
-from sparsemote.selection.shares import Motion
 from sparsemote.sink.rehearsal import rehearsed
 from sparsemote.sink.terms import WITHIN, Terms
-from sparsemote.tracking.model import Estimate, Standing
-from sparsemote.tracking.tracker import Bounds, Learning
+from sparsemote.tracking.model import DEVIATIONS_95, Estimate, Standing
+from sparsemote.tracking.tracker import Bounds, Learning, Wrapper
 from sparsemote_node.exchange.band import FORECAST_BYTES, Band
 from sparsemote_node.exchange.star import RESTING
 from sparsemote_node.link.words import NO_READING
 
-_DEVIATIONS_95 = 1.96
 _WIDEST_BAR = 0.92  # of a band's half width: it holds 92% of an even spread, and 99% of a triangular one
 _CAUTION = 0.8  # a filter that learns mostly from silence is too sure of itself, the more so the tighter the band
 # NumPy takes plain numbers several times as fast as it does the members of an enumeration.
@@ -63,7 +61,7 @@ class _Copy:
     answered: bool = False
 
 
-class Bands:
+class Bands(Wrapper):
     """A `Tracker` around another, which also takes each report as it comes."""
 
     def __init__(self, tracker: Learning, terms: Terms, history: Floats, day: float | None) -> None:
@@ -82,12 +80,6 @@ class Bands:
         self._quiet_cells = self._reports = 0
         self._closed = False  # this round has been observed
         self.unsaved = False  # a node is about to get a band that `save` has not given; whoever saves clears it
-
-    def needs_everyone(self) -> bool:
-        return self._tracker.needs_everyone()
-
-    def motion(self, count: int) -> Motion | None:
-        return self._tracker.motion(count)
 
     def predict(self) -> Belief:
         self.round, self._closed = self.round + 1, False
@@ -207,12 +199,12 @@ class Bands:
                 leads = (leads + terms.turn / 2) % terms.turn - terms.turn / 2
             moves = leads.clip(-room, room)
             values[quiet] = middles + moves
-            widest = _WIDEST_BAR * np.maximum(halves, np.abs(moves)) / _DEVIATIONS_95
+            widest = _WIDEST_BAR * np.maximum(halves, np.abs(moves)) / DEVIATIONS_95
             deviations = np.hypot(std[quiet], leads - moves)
             std[quiet] = np.fmin(deviations * (1 + _CAUTION * deviations / halves), widest)
             # The silence that went before may have been false. A band is left in about a usual gap.
             gaps = 1 + self._quiet_rounds[lapsed] * self._reports / max(self._quiet_cells, 1)
-            std[lapsed] = np.hypot(std[lapsed], terms.tolerance / _DEVIATIONS_95 * np.sqrt(gaps))
+            std[lapsed] = np.hypot(std[lapsed], terms.tolerance / DEVIATIONS_95 * np.sqrt(gaps))
             if terms.turn:  # in the range that the tracker has seen the readings take
                 first = -terms.turn / 2 * (estimate.values < 0).any()
                 values[quiet] = (values[quiet] - first) % terms.turn + first

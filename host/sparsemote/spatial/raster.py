@@ -24,6 +24,11 @@ class Grid:
     rows: int
 
     @property
+    def box(self) -> list[float]:
+        """Left, bottom, right and top."""
+        return [self.left, self.bottom, self.left + self.cell * self.columns, self.bottom + self.cell * self.rows]
+
+    @property
     def centres(self) -> Floats:
         row, column = np.divmod(np.arange(self.columns * self.rows), self.columns)
         return np.asarray([self.left, self.bottom] + self.cell * (np.column_stack([column, row]) + 0.5))

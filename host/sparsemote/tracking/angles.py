@@ -12,7 +12,7 @@ from sparsemote.selection.shares import Motion
 from sparsemote.tracking.kalman.learner import rows_lacking
 from sparsemote.tracking.kalman.tracker import KalmanTracker
 from sparsemote.tracking.model import Estimate
-from sparsemote.tracking.tracker import Bounds
+from sparsemote.tracking.tracker import Bounds, Wrapper
 
 _LEAST_CROSSINGS = 2  # each way
 _ACROSS = 0.749  # of a turn: a larger change is a short step across the seam, even on a compass of eight points
@@ -143,7 +143,7 @@ def components(angles: Floats, turn: float) -> tuple[Floats, Floats]:
     return radius * np.cos(angles / radius), radius * np.sin(angles / radius)
 
 
-class UndecidedTracker:
+class UndecidedTracker(Wrapper):
     """For readings not yet known to be angles. The wind may keep out of the north for weeks, so it keeps looking."""
 
     def __init__(self, history: Floats, step: float) -> None:
@@ -153,15 +153,6 @@ class UndecidedTracker:
         self._recent = history[-_RECENT_ROWS:]
         self._latest = np.full((_ROUNDS_A_LOOK, history.shape[1]), np.nan)  # the rows since the last look
         self._rounds = 0
-
-    def needs_everyone(self) -> bool:
-        return self._tracker.needs_everyone()
-
-    def motion(self, count: int) -> Motion | None:
-        return self._tracker.motion(count)
-
-    def predict(self) -> Belief:
-        return self._tracker.predict()
 
     def observe(self, rows: Indices, readings: Floats, bounds: Bounds | None = None) -> Estimate:
         estimate = self._tracker.observe(rows, readings, bounds)

@@ -19,6 +19,8 @@ from sparsemote_node.settings import tells_apart
 from sparsemote_node.solver.arithmetic import MOST_COLUMNS
 from sparsemote_node.solver.sampler import log_flattery
 
+DEVIATIONS_95 = 1.96  # a normal distribution's 95% interval, each way
+
 
 class Standing(IntEnum):
     """What the sink knows of a node that watches. With any but the first two, the guarantee has lapsed."""

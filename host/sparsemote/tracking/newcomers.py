@@ -7,20 +7,18 @@ import numpy as np
 
 from sparsemote.arrays import Floats, Indices
 from sparsemote.scenario.schema import FULL_TURNS, Domain
-from sparsemote.selection.policies import Belief
-from sparsemote.selection.shares import Motion
 from sparsemote.spatial.field import FieldMap, can_map
 from sparsemote.spatial.kriging import Stencil
 from sparsemote.tracking.angles import find_angles
 from sparsemote.tracking.kalman.screen import markers
 from sparsemote.tracking.model import Estimate
-from sparsemote.tracking.tracker import Bounds, Learning
+from sparsemote.tracking.tracker import Bounds, Learning, Wrapper
 
 _RECENT_ROWS = 500
 _GROWTH = 1.25  # of the nodes that have been read, or of the rows, that calls for a new map
 
 
-class Newcomers:
+class Newcomers(Wrapper):
     """A tracker whose estimate of such a node is the map's, until the node's first reading."""
 
     def __init__(self, tracker: Learning, positions: Floats, history: Floats, domain: Domain | None) -> None:
@@ -31,15 +29,6 @@ class Newcomers:
         self._learned = 0, 0  # from how many nodes and rounds
         self._map: tuple[FieldMap, Indices, Stencil] | None = None  # with its nodes, and every node's place
         self._learn()
-
-    def needs_everyone(self) -> bool:
-        return self._tracker.needs_everyone()
-
-    def motion(self, count: int) -> Motion | None:
-        return self._tracker.motion(count)
-
-    def predict(self) -> Belief:
-        return self._tracker.predict()
 
     def observe(self, rows: Indices, readings: Floats, bounds: Bounds | None = None) -> Estimate:
         estimate, new = self._tracker.observe(rows, readings, bounds), self._new

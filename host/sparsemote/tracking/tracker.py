@@ -41,6 +41,21 @@ class Learning(Tracker, Protocol):
         """How the field moves, for choosing rounds of `count` readings in advance. None until it has learned that."""
 
 
+class Wrapper:
+    """A learning tracker around another, which answers whatever it does not."""
+
+    _tracker: Learning
+
+    def needs_everyone(self) -> bool:
+        return self._tracker.needs_everyone()
+
+    def motion(self, count: int) -> Motion | None:
+        return self._tracker.motion(count)
+
+    def predict(self) -> Belief:
+        return self._tracker.predict()
+
+
 class Memoryless:
     """Each round on its own, by the solver that the nodes run. Without a history the prior is flat."""
 

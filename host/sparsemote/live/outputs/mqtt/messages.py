@@ -15,9 +15,8 @@ from typing import Any
 from sparsemote.live.fleet import Fleet
 from sparsemote.live.outputs.mqtt.broker import Message
 from sparsemote.live.overview import Overview, Values
-from sparsemote.report.metrics import DEVIATIONS_95
 from sparsemote.scenario.quantities import Quantity
-from sparsemote.tracking.model import Standing
+from sparsemote.tracking.model import DEVIATIONS_95, Standing
 
 HOME_ASSISTANT_STATUS = "homeassistant/status"
 ONLINE, OFFLINE = "online", "offline"

@@ -58,7 +58,7 @@ class Fills:
             "values": packed(cells),
             "trust": packed(learned.opacity * sure.clip(_FAINTEST, 1)),
             "columns": grid.columns,
-            "box": [grid.left, grid.bottom, grid.left + grid.columns * grid.cell, grid.bottom + grid.rows * grid.cell],
+            "box": grid.box,
         }
 
     def _learn(self, positions: Floats, count: int) -> None:
